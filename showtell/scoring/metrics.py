@@ -1,0 +1,64 @@
+"""The table of metrics. Each is per-photo statistics and a reduction of their sums, so resampling is cheap."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from showtell.errors import ShowtellError, suggest
+from showtell.scoring import bleu, cider, retrieval, rouge
+from showtell.scoring.corpus import Corpus
+
+
+def _mean(totals: np.ndarray, photos: int) -> np.ndarray:
+    return totals / photos
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Scores that come from the same statistics."""
+
+    name: str
+    keys: tuple[str, ...]
+    statistics: Callable[[Corpus], np.ndarray]  # -> [photos, columns]
+    from_totals: Callable[[np.ndarray, int], np.ndarray] = _mean  # [..., columns], photos -> [..., keys]
+    influence: Callable[[np.ndarray], np.ndarray] = np.asarray  # statistics -> the rows to resample
+
+    def reduce(self, statistics: np.ndarray) -> dict[str, float]:
+        # Sorted, the sums are the same to the last bit in any order of the photos.
+        totals = np.sort(statistics, axis=0).sum(axis=0)
+        return dict(zip(self.keys, self.from_totals(totals, len(statistics)).tolist(), strict=True))
+
+    def per_image(self, statistics: np.ndarray) -> dict[str, np.ndarray]:
+        return dict(zip(self.keys, self.from_totals(statistics, 1).T, strict=True))
+
+
+BLEU = Metric("bleu", ("bleu_1", "bleu_2", "bleu_3", "bleu_4"), bleu.statistics, bleu.from_totals)
+ROUGE = Metric("rouge", ("rouge_l",), rouge.statistics)
+CIDER = Metric("cider", ("cider",), cider.statistics)
+RECALL = Metric("recall", tuple(f"recall_at_{k}" for k in retrieval.RECALL_AT), retrieval.recall_statistics)
+UNIQUE = Metric("unique", ("unique",), retrieval.unique_statistics, influence=retrieval.unique_influence)
+MEAN_BLEU = Metric("mean_bleu", tuple(f"mean_{key}" for key in BLEU.keys), bleu.sentence_scores)
+
+TABLE = (BLEU, ROUGE, CIDER, RECALL, UNIQUE, MEAN_BLEU)
+METRICS = tuple(key for metric in TABLE for key in metric.keys)
+
+
+def chosen_keys(metrics: Iterable[str] | None) -> list[str]:
+    """The keys asked for, in display order."""
+    if metrics is None:
+        return list(METRICS)
+    if isinstance(metrics, str):
+        raise ShowtellError(f"`metrics` takes a list of names, not one string. Pass [{metrics!r}].")
+    asked = list(metrics)
+    if not asked:
+        raise ShowtellError(f"`metrics` is empty. Leave it out, or choose from: {', '.join(METRICS)}.")
+    for key in asked:
+        if key not in METRICS:
+            raise ShowtellError(f"There is no metric {key!r}. {suggest(str(key), METRICS)}")
+    return [key for key in METRICS if key in asked]
+
+
+def metrics_for(keys: Iterable[str]) -> list[Metric]:
+    wanted = set(keys)
+    return [metric for metric in TABLE if wanted.intersection(metric.keys)]

@@ -1,0 +1,84 @@
+"""Distinctiveness: whether a caption picks out its own photo, and whether other photos got it too."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from showtell.scoring.cider import inverse_document_frequencies, unit_weights
+from showtell.scoring.corpus import ORDERS, Corpus, Tokens
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+RECALL_AT = (1, 5, 10)
+FOLD_SIZE = 1000
+# Similarities that are equal on paper can differ by rounding.
+TIE = 1e-12
+
+
+def recall_statistics(corpus: Corpus) -> np.ndarray:
+    """[photos, 3]: whether the caption's own photo is among the best 1, 5 and 10."""
+    return (ranks(corpus)[:, None] <= np.array(RECALL_AT)).astype(float)
+
+
+def ranks(corpus: Corpus) -> np.ndarray:
+    """[photos]: the place of each caption's own photo in its fold, from 1. Ties count against it."""
+    captions, photos = _vectors(corpus)
+    places = np.empty(corpus.photos, np.int64)
+    for fold in folds(corpus):
+        similarity = (captions[fold] @ photos[fold].T).toarray()  # [captions, photos]
+        places[fold] = (similarity >= similarity.diagonal()[:, None] - TIE).sum(axis=1)
+    return places
+
+
+def fold_count(photos: int) -> int:
+    return max(1, (photos + FOLD_SIZE // 2) // FOLD_SIZE)
+
+
+def folds(corpus: Corpus) -> list[np.ndarray]:
+    """Photos are dealt by a hash of their references, so neither ids, order nor the system move them."""
+    if fold_count(corpus.photos) == 1:
+        return [np.arange(corpus.photos)]
+    keys = [
+        (_digest(references), tuple(candidate))
+        for candidate, references in zip(corpus.candidates, corpus.references, strict=True)
+    ]
+    return np.array_split(np.array(sorted(range(corpus.photos), key=keys.__getitem__)), fold_count(len(keys)))
+
+
+def unique_statistics(corpus: Corpus) -> np.ndarray:
+    """[photos, 1]: one over the number of photos with this caption. The sum counts the distinct captions."""
+    uses = Counter(map(tuple, corpus.candidates))
+    return np.array([[1 / uses[tuple(candidate)]] for candidate in corpus.candidates])
+
+
+def unique_influence(shares: np.ndarray) -> np.ndarray:
+    """What to resample in place of the shares: the jackknife's pseudo-values, centred on the score.
+
+    Recounting a resample would take every photo drawn twice for a repeated caption, and the shares
+    themselves vary too little. Leaving a photo out loses a distinct caption only if no other photo has it.
+    """
+    alone = (shares == 1).astype(float)
+    return alone - alone.mean() + shares.mean()
+
+
+def _digest(references: Sequence[Tokens]) -> bytes:
+    text = "\n".join(sorted(" ".join(reference) for reference in references))
+    return hashlib.sha256(text.encode(errors="replace")).digest()
+
+
+def _vectors(corpus: Corpus) -> tuple["csr_array", "csr_array"]:
+    """Two [photos, n-grams] matrices, whose product is the mean cosine over orders and references."""
+    from scipy import sparse  # Slow to import, and only recall needs it.
+
+    captions, photos = [], []
+    for ngrams, idf in zip(corpus.ngrams, inverse_document_frequencies(corpus), strict=True):
+        ours, theirs, shape = ngrams.candidates, ngrams.references, (corpus.photos, ngrams.kinds)
+        photo = corpus.photo_of_reference[theirs.caption]
+        weights = unit_weights(theirs, idf) / (ORDERS * corpus.reference_counts[photo])
+        captions.append(sparse.csr_array((unit_weights(ours, idf), (ours.caption, ours.ngram)), shape))
+        photos.append(sparse.csr_array((weights, (photo, theirs.ngram)), shape))
+    return sparse.hstack(captions, format="csr"), sparse.hstack(photos, format="csr")

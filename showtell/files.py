@@ -1,5 +1,7 @@
 """Reading and writing files so that a reader never meets a half-written one."""
 
+import hashlib
+import io
 import json
 import os
 from collections.abc import Iterator
@@ -7,9 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import charset_normalizer
+import filelock
 import platformdirs
 
-from showtell.errors import ShowtellError
+from showtell.errors import ShowtellError, UsageError
 
 
 def cache_folder() -> Path:
@@ -40,8 +44,77 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
 
 
+def read_text(path: Path) -> str:
+    """A user's text file, whatever its encoding, with plain newlines."""
+    if not path.is_file():
+        raise ShowtellError(f"There is no file at {path}. Check the path.")
+    match = charset_normalizer.from_path(path).best()
+    if match is None:
+        raise ShowtellError(f"{path} is not a text file. Save it as UTF-8 text.")
+    return io.StringIO(str(match), newline=None).read()
+
+
 def read_json(path: Path) -> Any:
+    """A user's JSON file."""
     try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
+        return json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
         raise ShowtellError(f"{path} is not valid JSON ({error}). Repair or replace the file.") from error
+
+
+def read_record(path: Path, newest_format: int) -> dict[str, Any]:
+    """A JSON object that showtell wrote, in a format that this release knows."""
+    try:
+        record: dict[str, Any] = json.loads(path.read_bytes())
+        version = int(record["format"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise ShowtellError(
+            f"{path} is damaged or was not written by showtell. Restore it from a copy, or move it away."
+        ) from error
+    if version > newest_format:
+        raise ShowtellError(
+            f"{path} has format {version}, and this showtell reads up to format {newest_format}. "
+            "Upgrade showtell to open it."
+        )
+    return record
+
+
+def sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Keep other processes from writing in `folder`. The lock ends with the process."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / ".lock").acquire(timeout=0)
+    except filelock.Timeout:
+        raise ShowtellError(
+            f"Another showtell process is writing in {folder}. Wait for it to finish, then try again."
+        ) from None
+    with lock:
+        yield
+
+
+def locate(name: str | Path, home: str) -> Path:
+    """The folder that a data set's or run's name stands for: `home/NAME`, unless it is a path."""
+    text = str(name)
+    if not text.strip():
+        raise UsageError("The name is empty. Give a name or a path.")
+    is_name = isinstance(name, str) and Path(text).name == text and text != ".."
+    return Path(home) / text if is_name else Path(text).expanduser()
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """Every file below `folder` in a stable order, without hidden files and macOS's leftovers."""
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        seen.add(Path(parent).resolve())
+        visible = (name for name in folders if not name.startswith(".") and name != "__MACOSX")
+        folders[:] = sorted(name for name in visible if Path(parent, name).resolve() not in seen)
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))

@@ -1,0 +1,1 @@
+"""Data sets: their manifests, readers, splits and downloads."""

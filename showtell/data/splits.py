@@ -1,0 +1,45 @@
+"""Making splits where none are given, and keeping a part of each."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from showtell.data.dataset import SPLITS, Photo
+
+HELD_OUT_SHARE = 0.1
+
+
+def lot(photo: Photo) -> float:
+    """A number in [0, 1) fixed by the photo's name, so that adding photos moves no other."""
+    digest = hashlib.sha256(photo.file.rpartition("/")[2].encode()).digest()
+    return int.from_bytes(digest[:8], "big") / 2**64
+
+
+def draw_splits(photos: Sequence[Photo]) -> list[Photo]:
+    """About 80% of the photos for training, and 10% each for validation and test."""
+
+    def split(number: float) -> str:
+        return "val" if number < HELD_OUT_SHARE else "test" if number < 2 * HELD_OUT_SHARE else "train"
+
+    return [replace(photo, split=split(lot(photo))) for photo in photos]
+
+
+def hold_out(photos: Sequence[Photo]) -> tuple[list[Photo], list[Photo]]:
+    """Training photos divided into those to train on and a tenth, at least one, to validate on."""
+    held = set(sorted(photos, key=lot)[: max(1, round(len(photos) * HELD_OUT_SHARE))])
+    return [photo for photo in photos if photo not in held], [photo for photo in photos if photo in held]
+
+
+def limit_photos(photos: Sequence[Photo], limit: int) -> list[Photo]:
+    """`limit` photos in all, from every split in proportion, and one of each split if there is room."""
+    if limit >= len(photos):
+        return list(photos)
+    groups = [group for name in SPLITS if (group := [photo for photo in photos if photo.split == name])]
+    # Each split's k-th photo queues at k / size, so every prefix of the queue is in proportion.
+    queue = [
+        ((rank + 0.5) / len(group) if rank else 0.0, order, photo)
+        for order, group in enumerate(groups)
+        for rank, photo in enumerate(sorted(group, key=lot))
+    ]
+    kept = {photo for *_, photo in sorted(queue, key=lambda entry: entry[:2])[:limit]}
+    return [photo for photo in photos if photo in kept]

@@ -1,0 +1,1 @@
+"""Tensors in, tensors out: the decoder, attention, ranking and search. Touches no file."""

@@ -1,0 +1,26 @@
+"""What an encoder hands to the decoder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Features:
+    pooled: Tensor  # (photos, pooled size)
+    grid: Tensor  # (photos, cells, channels); no cells when attention is not used
+
+    def __len__(self) -> int:
+        return len(self.pooled)
+
+    def __getitem__(self, photos: Tensor | slice | list[int]) -> "Features":
+        return Features(self.pooled[photos], self.grid[photos])
+
+    def to(self, device: torch.device, dtype: torch.dtype = torch.float32) -> "Features":
+        return Features(self.pooled.to(device, dtype), self.grid.to(device, dtype))
+
+    @staticmethod
+    def join(parts: Sequence["Features"]) -> "Features":
+        return Features(torch.cat([part.pooled for part in parts]), torch.cat([part.grid for part in parts]))

@@ -1,0 +1,1 @@
+"""Pixels to features: images, encoders and the feature cache."""

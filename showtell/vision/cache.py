@@ -1,0 +1,163 @@
+"""Features on disk: half precision, memory-mapped, one row a photo.
+
+Rows are only ever appended. A row counts once its photo's digest is in `digests.txt`, which is written
+after the row has reached the disk, so a writer may die at any moment.
+"""
+
+import itertools
+import math
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from showtell.data.dataset import Dataset, Photo
+from showtell.errors import PhotoError, ShowtellError
+from showtell.files import exclusive, sha256, write_json
+from showtell.model.features import Features
+from showtell.progress import Progress
+from showtell.vision.catalogue import EncoderSpec
+
+DIGEST_LENGTH = 32
+PHOTOS_PER_COMMIT = 64
+
+
+class StoredFeatures:
+    """The features of a list of photos, read from the cache as they are needed."""
+
+    def __init__(self, pooled: np.ndarray, grid: np.ndarray, rows: np.ndarray) -> None:
+        self._pooled, self._grid, self._rows = pooled, grid, rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, photos: np.ndarray | slice | list[int]) -> Features:
+        rows = self._rows[photos]
+        return Features(torch.from_numpy(self._pooled[rows]), torch.from_numpy(self._grid[rows]))
+
+    def without_grid(self) -> "StoredFeatures":
+        return StoredFeatures(self._pooled, self._grid[:, :0], self._rows)
+
+    def batches(self, size: int) -> Iterator[Features]:
+        return (self[start : start + size] for start in range(0, len(self), size))
+
+
+class FeatureCache:
+    """One encoder's features for one data set."""
+
+    def __init__(self, dataset: Dataset, spec: EncoderSpec) -> None:
+        self.dataset, self.spec = dataset, spec
+        self.folder = dataset.folder / "features" / spec.key
+        self._index = self.folder / "digests.txt"
+        self._shapes = {
+            self.folder / "pooled.f16": (spec.architecture.pooled_size,),
+            self.folder / "grid.f16": (spec.grid**2, spec.architecture.grid_channels),
+        }
+
+    def features(self, photos: Sequence[Photo], device: torch.device, progress: Progress) -> StoredFeatures:
+        """The photos' features, extracted first where they are missing."""
+        if unreadable := self.extract(photos, device, progress):
+            raise ShowtellError(
+                f"{next(iter(unreadable.values()))} If the photos have moved or changed, run: "
+                f"showtell prepare {self.dataset.name} --from PATH"
+            )
+        digests = self._digests()
+        row_of = {digest: row for row, digest in enumerate(digests)}
+        pooled, grid = (_mapped(path, (len(digests), *shape)) for path, shape in self._shapes.items())
+        return StoredFeatures(pooled, grid, np.array([row_of[photo.digest] for photo in photos], np.int64))
+
+    def extract(
+        self, photos: Sequence[Photo], device: torch.device, progress: Progress
+    ) -> dict[str, PhotoError]:
+        """Encode the photos that are not cached yet. Gives the unreadable ones by digest."""
+        if not self._missing(photos):
+            return {}
+        from showtell.vision.encoders import Encoder  # torchvision takes seconds to import
+
+        unreadable: dict[str, PhotoError] = {}
+        with exclusive(self.folder):
+            missing = self._missing(photos)
+            self._announce(len(missing), progress)
+            encoder = Encoder(self.spec, progress).to(device)
+            write_json(self.folder / "encoder.json", self.spec.record())
+            with progress.task(f"Encoding with {self.spec.name}", len(missing), "photos") as advance:
+
+                def encoded() -> Iterator[tuple[str, Features]]:
+                    results = encoder.encode(self._unchanged_path(photo) for photo in missing)
+                    for photo, result in zip(missing, results, strict=True):
+                        advance(1)
+                        if isinstance(result, PhotoError):
+                            unreadable[photo.digest] = result
+                        else:
+                            yield photo.digest, result
+
+                self._append(encoded())
+        return unreadable
+
+    def _unchanged_path(self, photo: Photo) -> Path:
+        path = self.dataset.path(photo)
+        if path.is_file() and photo_digest(path) != photo.digest:
+            raise ShowtellError(
+                f"{path} has changed since it was prepared. Run: showtell prepare {self.dataset.name}"
+            )
+        return path
+
+    def _missing(self, photos: Sequence[Photo]) -> list[Photo]:
+        cached = set(self._digests())
+        return list({photo.digest: photo for photo in photos if photo.digest not in cached}.values())
+
+    def _digests(self) -> list[str]:
+        """The digests of the rows that are whole in every file."""
+        lines = self._index.read_bytes().decode("ascii", "replace").split("\n")[:-1] if self._index.exists() else []
+        whole = [_size(path) // _row_bytes(shape) for path, shape in self._shapes.items() if all(shape)]
+        return lines[: min(whole)]
+
+    def _announce(self, count: int, progress: Progress) -> None:
+        needed = count * sum(map(_row_bytes, self._shapes.values()))
+        free = shutil.disk_usage(self.folder).free
+        if needed > free:
+            raise ShowtellError(
+                f"The features need {needed / 1e6:,.0f} MB in {self.folder}, and {free / 1e6:,.0f} MB are "
+                "free. Make room, or keep fewer photos with --limit."
+            )
+        progress.notice(f"Features of {count:,} photos will take {needed / 1e6:,.1f} MB in {self.folder}.")
+
+    def _append(self, rows: Iterable[tuple[str, Features]]) -> None:
+        count, rows = len(self._digests()), iter(rows)
+        _write_at(self._index, count * (DIGEST_LENGTH + 1), b"")  # forget digests whose rows were lost
+        while batch := list(itertools.islice(rows, PHOTOS_PER_COMMIT)):
+            features = Features.join([row for _, row in batch])
+            for (path, shape), values in zip(self._shapes.items(), (features.pooled, features.grid), strict=True):
+                _write_at(path, count * _row_bytes(shape), values.numpy().tobytes())
+            digests = "".join(f"{digest}\n" for digest, _ in batch)
+            _write_at(self._index, count * (DIGEST_LENGTH + 1), digests.encode())
+            count += len(batch)
+
+
+def photo_digest(path: Path) -> str:
+    return sha256(path)[:DIGEST_LENGTH]
+
+
+def _write_at(path: Path, offset: int, data: bytes) -> None:
+    """Append after `offset`, dropping whatever a killed writer left beyond it."""
+    with path.open("ab") as file:
+        if _size(path) > offset:
+            file.truncate(offset)
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _mapped(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+    return np.memmap(path, np.float16, "r", shape=shape) if all(shape) else np.empty(shape, np.float16)
+
+
+def _row_bytes(shape: tuple[int, ...]) -> int:
+    return 2 * math.prod(shape)
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0

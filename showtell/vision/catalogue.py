@@ -1,0 +1,95 @@
+"""Which encoders there are, and what identifies one's features. Needs no torch."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from showtell.errors import ShowtellError, UsageError, suggest
+from showtell.files import sha256
+
+DEFAULT_ENCODER = "resnet50"
+DEFAULT_GRID = 4
+MAX_GRID = 14
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """The photo is resized to a square without cropping, then normalised by channel."""
+
+    size: int = 224
+    resample: str = "bilinear"
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
+    deviation: tuple[float, ...] = (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    pooled_size: int
+    grid_channels: int
+    megabytes: int  # of the pretrained weights
+    fingerprint: str  # the start of their SHA-256
+    hub: tuple[str, str] | None = None  # repository and commit; without one, torchvision's IMAGENET1K_V1
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+
+
+ARCHITECTURES = {
+    "resnet18": Architecture(
+        512, 512, 47, "80c49dee3da4822c", ("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf")
+    ),
+    "resnet50": Architecture(
+        2048,
+        2048,
+        102,
+        "773525d5821de224",
+        ("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef"),
+    ),
+    "resnet101": Architecture(2048, 2048, 179, "63fe2227"),
+    "vgg16": Architecture(4096, 512, 553, "397923af"),
+}
+
+
+@dataclass(frozen=True)
+class EncoderSpec:
+    """Everything that decides a photo's features."""
+
+    name: str
+    fingerprint: str
+    preprocessing: Preprocessing
+    grid: int  # cells a side; 0 keeps the pooled vector only
+    weights: Path | None = field(default=None, compare=False)  # None for the pretrained weights
+
+    @property
+    def architecture(self) -> Architecture:
+        return ARCHITECTURES[self.name]
+
+    @property
+    def key(self) -> str:
+        identity = json.dumps(self.record(), sort_keys=True)
+        return f"{self.name}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+
+    def record(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if key != "weights"}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any], weights: Path | None) -> "EncoderSpec":
+        _architecture(record["name"])
+        steps = {key: tuple(v) if isinstance(v, list) else v for key, v in record["preprocessing"].items()}
+        return cls(record["name"], record["fingerprint"], Preprocessing(**steps), record["grid"], weights)
+
+
+def encoder_spec(name: str, weights: str | Path | None = None, grid: int = DEFAULT_GRID) -> EncoderSpec:
+    architecture = _architecture(name)
+    if not weights:
+        return EncoderSpec(name, architecture.fingerprint, architecture.preprocessing, grid)
+    path = Path(weights).expanduser().resolve()
+    if not path.is_file():
+        raise ShowtellError(f"There is no weights file at {path}. Check the path given to --weights.")
+    return EncoderSpec(name, sha256(path)[:16], architecture.preprocessing, grid, path)
+
+
+def _architecture(name: str) -> Architecture:
+    if name not in ARCHITECTURES:
+        raise UsageError(f"There is no encoder called '{name}'. {suggest(name, ARCHITECTURES)}")
+    return ARCHITECTURES[name]

@@ -1,0 +1,123 @@
+"""Pretrained networks that turn photos into features.
+
+Shapes: N photos, C channels, G grid cells.
+"""
+
+import itertools
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+import torch
+import torchvision
+from PIL import Image
+from torch import Tensor, nn
+
+from showtell.errors import PhotoError, ShowtellError
+from showtell.model.features import Features
+from showtell.progress import SILENT, Progress
+from showtell.vision.catalogue import EncoderSpec
+from showtell.vision.images import ImageSource, load_image
+from showtell.vision.weights import load_weights
+
+
+class Encoder(nn.Module):
+    """A torchvision network without its classifier, as a list of stages and a pooling head."""
+
+    def __init__(self, spec: EncoderSpec, progress: Progress = SILENT) -> None:
+        super().__init__()
+        self.spec = spec
+        with torch.device("meta"):  # the random weights would be thrown away
+            self.network = torchvision.models.get_model(spec.name)
+        self.stages, self.head = (_vgg_parts if spec.name == "vgg16" else _resnet_parts)(self.network)
+        self._load(load_weights(spec, progress))
+        self.float().eval().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def _load(self, state: dict[str, Tensor]) -> None:
+        try:
+            missing = self.network.load_state_dict(state, strict=False, assign=True)
+            # A deeper ResNet has every weight of a shallower one, and more.
+            fits = not missing.missing_keys and not any("layer" in key for key in missing.unexpected_keys)
+        except RuntimeError:
+            fits = False
+        if not fits:
+            raise ShowtellError(
+                f"{self.spec.weights} does not hold {self.spec.name} weights under torchvision's names. "
+                "Name the right network with --encoder."
+            )
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def pixels(self, source: ImageSource) -> Tensor:
+        """One photo as the network expects it: (3, size, size)."""
+        steps = self.spec.preprocessing
+        image = load_image(source, 2 * steps.size)
+        image = image.resize((steps.size, steps.size), Image.Resampling[steps.resample.upper()])
+        scaled = np.asarray(image, dtype=np.float32) / 255
+        normalised = (scaled - np.array(steps.mean, np.float32)) / np.array(steps.deviation, np.float32)
+        return torch.from_numpy(normalised).permute(2, 0, 1)
+
+    def forward(self, pixels: Tensor) -> Features:
+        maps = pixels.contiguous(memory_format=torch.channels_last)
+        for stage in self.stages:
+            maps = stage(maps)
+        return Features(self.head(maps), _pool_to_grid(maps, self.spec.grid))
+
+    @torch.no_grad()
+    def encode(self, sources: Iterable[ImageSource]) -> Iterator[Features | PhotoError]:
+        """Each photo's features in half precision, as the cache holds them, or why it cannot be read."""
+        size = 4 if self.device.type == "cpu" else 64  # small batches stay in a processor's cache
+        loaded = self._read_ahead(sources, 2 * size)
+        while batch := list(itertools.islice(loaded, size)):
+            readable = [item for item in batch if isinstance(item, Tensor)]
+            rows = iter(self._half_precision(readable) if readable else ())
+            yield from (next(rows) if isinstance(item, Tensor) else item for item in batch)
+
+    def _half_precision(self, pixels: Sequence[Tensor]) -> list[Features]:
+        features = self(torch.stack(list(pixels)).to(self.device)).to(torch.device("cpu"), torch.half)
+        if not (features.pooled.isfinite().all() and features.grid.isfinite().all()):
+            raise ShowtellError(f"The {self.spec.name} weights give features that are not finite. Use others.")
+        return [features[row : row + 1] for row in range(len(pixels))]
+
+    def _read_ahead(self, sources: Iterable[ImageSource], ahead: int) -> Iterator[Tensor | PhotoError]:
+        # Threads, not processes: Pillow releases the GIL, and nothing has to be spawned.
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            waiting: deque[Future[Tensor | PhotoError]] = deque()
+            for source in sources:
+                waiting.append(pool.submit(self._pixels_or_error, source))
+                if len(waiting) > ahead:
+                    yield waiting.popleft().result()
+            yield from (future.result() for future in waiting)
+
+    def _pixels_or_error(self, source: ImageSource) -> Tensor | PhotoError:
+        try:
+            return self.pixels(source)
+        except PhotoError as error:
+            return error
+
+
+def _resnet_parts(network: torchvision.models.ResNet) -> tuple[list[nn.Module], nn.Module]:
+    network.fc = nn.Identity()
+    stem = nn.Sequential(network.conv1, network.bn1, network.relu, network.maxpool)
+    stages = [stem, network.layer1, network.layer2, network.layer3, network.layer4]
+    return stages, nn.Sequential(network.avgpool, nn.Flatten())
+
+
+def _vgg_parts(network: torchvision.models.VGG) -> tuple[list[nn.Module], nn.Module]:
+    network.classifier = network.classifier[:5]  # through the second 4,096-value layer and its ReLU
+    ends = [index + 1 for index, layer in enumerate(network.features) if isinstance(layer, nn.MaxPool2d)]
+    stages = [network.features[start:end] for start, end in itertools.pairwise([0, *ends])]
+    return stages, nn.Sequential(nn.Flatten(), network.classifier)
+
+
+def _pool_to_grid(maps: Tensor, side: int) -> Tensor:
+    """(N, C, H, W) to (N, G, C). Done as a product, since MPS cannot pool to uneven windows."""
+    height, width = maps.shape[2:]
+    if not side:
+        return maps.new_zeros(len(maps), 0, maps.shape[1])
+    cells = torch.eye(height * width).view(-1, height, width)
+    averaging = nn.functional.adaptive_avg_pool2d(cells, side).flatten(1).T.to(maps)
+    return averaging @ maps.flatten(2).transpose(1, 2)

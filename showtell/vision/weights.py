@@ -1,0 +1,77 @@
+"""An encoder's weights: downloaded once, or read from the user's file. Loading runs no code."""
+
+import pickle
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from showtell.errors import ShowtellError
+from showtell.files import sha256
+from showtell.progress import Progress
+from showtell.vision.catalogue import EncoderSpec
+
+
+def load_weights(spec: EncoderSpec, progress: Progress) -> dict[str, Tensor]:
+    """The state dictionary under torchvision's names."""
+    path = spec.weights or _pretrained(spec, progress)
+    try:
+        if path.suffix == ".safetensors":
+            state = safetensors.torch.load_file(path)
+        else:
+            state = torch.load(path, map_location="cpu", weights_only=True)
+        return {name.removeprefix("module."): value for name, value in state.get("state_dict", state).items()}
+    except (safetensors.SafetensorError, pickle.UnpicklingError, RuntimeError, *_MALFORMED) as error:
+        raise ShowtellError(
+            f"{path} is damaged or is not a plain weights file. "
+            f"Give a {spec.name} state dictionary, as .safetensors or from torch.save(model.state_dict())."
+        ) from error
+
+
+_MALFORMED = (EOFError, AttributeError, KeyError, IndexError, ValueError)
+
+
+def _pretrained(spec: EncoderSpec, progress: Progress) -> Path:
+    path = _cached(spec)
+    if path is None:
+        progress.notice(f"Downloading the {spec.name} weights ({spec.architecture.megabytes} MB), once.")
+        try:
+            path = _download(spec)
+        except Exception as error:  # each HTTP library has errors of its own, and the fix is the same
+            raise ShowtellError(
+                f"Could not download the {spec.name} weights ({type(error).__name__}). Connect to the "
+                "internet for this first use. `prepare` and `train` also take a file with --weights."
+            ) from error
+    if not sha256(path).startswith(spec.fingerprint):
+        raise ShowtellError(f"The weights in {path.resolve()} are damaged. Delete that file and try again.")
+    return path
+
+
+def _cached(spec: EncoderSpec) -> Path | None:
+    if hub := spec.architecture.hub:
+        from huggingface_hub import try_to_load_from_cache
+
+        found = try_to_load_from_cache(hub[0], "model.safetensors", revision=hub[1])
+        return Path(found) if isinstance(found, str) else None
+    path = _torchvision_file(spec)[1]
+    return path if path.is_file() else None
+
+
+def _download(spec: EncoderSpec) -> Path:
+    if hub := spec.architecture.hub:
+        from huggingface_hub import hf_hub_download
+
+        return Path(hf_hub_download(hub[0], "model.safetensors", revision=hub[1]))
+    url, path = _torchvision_file(spec)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    torch.hub.download_url_to_file(url, str(path), hash_prefix=spec.fingerprint, progress=False)
+    return path
+
+
+def _torchvision_file(spec: EncoderSpec) -> tuple[str, Path]:
+    """The weights' address, and the place where torchvision itself would keep them."""
+    from torchvision.models import get_model_weights
+
+    url = get_model_weights(spec.name)["IMAGENET1K_V1"].url
+    return url, Path(torch.hub.get_dir(), "checkpoints", url.rpartition("/")[2])

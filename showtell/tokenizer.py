@@ -39,10 +39,10 @@ _EMOJI_MARKS = "\u20d0-\u20ff\ufe00-\ufe0f\U000e0100-\U000e01ef"
 
 # Abbreviations keep their full stop. The closing ones also end a token when one more letter follows.
 _CLOSING_ABBREVIATIONS = (
-    "al ala apr ariz assn aug bancorp bhd bldg blvd bros calif co colo conn corp cos ct dak dec ed\\.d esq est "
-    "etc ext feb fla fri ga inc ind intl jan jr jul jun kan kans ky ltd mar md mich minn mo mon mont neb nev "
-    "nov oct okla penn ph\\.d plc pp?t(?-i:[ey])s? rd rt sep sept seq sq sr sys tel tenn thu thurs tue tues "
-    "univ va vt wed wis wisc wyo (?-i:(?=[A-Z]))(?:ark|az|del|ill|la|mass|miss|ore|pa|tex|wash)"
+    "al ala apr ariz assn aug bancorp bhd bldg blvd bros calif co colo conn corp cos ct dak dec ed\\.d esq "
+    "est etc ext feb fla fri ga inc ind intl jan jr jul jun kan kans ky ltd mar md mich minn mo mon mont neb "
+    "nev nov oct okla penn ph\\.d plc pp?t(?-i:[ey])s? rd rt sep sept seq sq sr sys tel tenn thu thurs tue "
+    "tues univ va vt wed wis wisc wyo (?-i:(?=[A-Z]))(?:ark|az|del|ill|la|mass|miss|ore|pa|tex|wash)"
 ).replace(" ", "|")
 _OTHER_ABBREVIATIONS = (
     "adj adm adv alex assoc asst atty attys ave brig capt cf cie cmdr col comdr cpl dept det dr drs elec ens "
@@ -57,8 +57,8 @@ _SENTENCE_OPENERS = (
     "what when while yet you"
 ).replace(" ", "|")
 _FILE_TYPES = (
-    "bat bmp c cgi class cpp dll docx? exe gif gz h html? jar java jpe?g mov mp3 pdf php pl png ppt ps py sql "
-    "tar txt wav x xml zip"
+    "bat bmp c cgi class cpp dll docx? exe gif gz h html? jar java jpe?g mov mp3 pdf php pl png ppt ps py "
+    "sql tar txt wav x xml zip"
 ).replace(" ", "|")
 # Signs that a token may span a space, or depend on the word after it.
 _ACROSS_SPACES = re.compile(r"[\d.)]\s\d|<|\.(?<![A-Za-z]{2}\.)(?<=[A-Za-z]\.)\s+\S")

@@ -51,4 +51,4 @@ def _closest_lengths(corpus: Corpus) -> np.ndarray:
     """For each photo, the reference length nearest to the candidate's. Ties go to the shorter."""
     photo, lengths = corpus.photo_of_reference, corpus.reference_lengths
     order = np.lexsort((lengths, np.abs(lengths - corpus.candidate_lengths[photo]), photo))
-    return lengths[order[np.cumsum(corpus.reference_counts) - corpus.reference_counts]]
+    return lengths[order[corpus.first_references]]

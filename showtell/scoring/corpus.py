@@ -4,6 +4,7 @@ Captions are numbered candidates first, then the references photo by photo. So a
 photo's, and reference r is caption `photos + r`.
 """
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,6 +45,13 @@ class Corpus:
         self.photos = len(candidates)
         self.reference_counts = np.array([len(group) for group in references])  # [photos]
         self.photo_of_reference = np.repeat(np.arange(self.photos), self.reference_counts)  # [references]
+        self.first_references = np.cumsum(self.reference_counts) - self.reference_counts  # [photos]
+
+    @cached_property
+    def reference_digests(self) -> list[bytes]:
+        """For each photo, a hash of its references' tokens, whatever the order of the references."""
+        texts = ("\n".join(sorted(map(" ".join, group))) for group in self.references)
+        return [hashlib.sha256(text.encode(errors="replace")).digest() for text in texts]
 
     @cached_property
     def _words(self) -> list[list[str]]:

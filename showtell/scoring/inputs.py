@@ -48,7 +48,7 @@ def checked_references(references: References) -> dict[Any, list[str]]:
         raise ShowtellError(f"These photos have no references: {named(wrong)}. Add some, or leave them out.")
     if wrong := [photo for photo, group in groups.items() if not all(isinstance(c, str) for c in group)]:
         raise ShowtellError(
-            f"A reference is not a string for these photos: {named(wrong)}. Give the raw text of each caption."
+            f"A reference is not a string for these photos: {named(wrong)}. Give each caption as raw text."
         )
     return groups
 

@@ -1,12 +1,13 @@
-"""The table of metrics. Each is per-photo statistics and a reduction of their sums, so resampling is cheap."""
+"""The metrics. Each is per-photo statistics and a reduction of their sums, so resampling is cheap."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from showtell.errors import ShowtellError, suggest
-from showtell.scoring import bleu, cider, retrieval, rouge
+from showtell.scoring import bleu, cider, meteor, retrieval, rouge
 from showtell.scoring.corpus import Corpus
 
 
@@ -25,8 +26,8 @@ class Metric:
     influence: Callable[[np.ndarray], np.ndarray] = np.asarray  # statistics -> the rows to resample
 
     def reduce(self, statistics: np.ndarray) -> dict[str, float]:
-        # Sorted, the sums are the same to the last bit in any order of the photos.
-        totals = np.sort(statistics, axis=0).sum(axis=0)
+        # Exact sums are the same to the last bit in any order of the photos.
+        totals = np.array([math.fsum(column) for column in statistics.T.tolist()])
         return dict(zip(self.keys, self.from_totals(totals, len(statistics)).tolist(), strict=True))
 
     def per_image(self, statistics: np.ndarray) -> dict[str, np.ndarray]:
@@ -34,13 +35,14 @@ class Metric:
 
 
 BLEU = Metric("bleu", ("bleu_1", "bleu_2", "bleu_3", "bleu_4"), bleu.statistics, bleu.from_totals)
+METEOR = Metric("meteor", ("meteor",), meteor.statistics, meteor.from_totals)
 ROUGE = Metric("rouge", ("rouge_l",), rouge.statistics)
 CIDER = Metric("cider", ("cider",), cider.statistics)
 RECALL = Metric("recall", tuple(f"recall_at_{k}" for k in retrieval.RECALL_AT), retrieval.recall_statistics)
 UNIQUE = Metric("unique", ("unique",), retrieval.unique_statistics, influence=retrieval.unique_influence)
 MEAN_BLEU = Metric("mean_bleu", tuple(f"mean_{key}" for key in BLEU.keys), bleu.sentence_scores)
 
-TABLE = (BLEU, ROUGE, CIDER, RECALL, UNIQUE, MEAN_BLEU)
+TABLE = (BLEU, METEOR, ROUGE, CIDER, RECALL, UNIQUE, MEAN_BLEU)
 METRICS = tuple(key for metric in TABLE for key in metric.keys)
 
 

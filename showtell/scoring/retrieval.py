@@ -1,14 +1,12 @@
 """Distinctiveness: whether a caption picks out its own photo, and whether other photos got it too."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from showtell.scoring.cider import inverse_document_frequencies, unit_weights
-from showtell.scoring.corpus import ORDERS, Corpus, Tokens
+from showtell.scoring.corpus import ORDERS, Corpus
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -42,10 +40,7 @@ def folds(corpus: Corpus) -> list[np.ndarray]:
     """Photos are dealt by a hash of their references, so neither ids, order nor the system move them."""
     if fold_count(corpus.photos) == 1:
         return [np.arange(corpus.photos)]
-    keys = [
-        (_digest(references), tuple(candidate))
-        for candidate, references in zip(corpus.candidates, corpus.references, strict=True)
-    ]
+    keys = list(zip(corpus.reference_digests, map(tuple, corpus.candidates), strict=True))
     return np.array_split(np.array(sorted(range(corpus.photos), key=keys.__getitem__)), fold_count(len(keys)))
 
 
@@ -63,11 +58,6 @@ def unique_influence(shares: np.ndarray) -> np.ndarray:
     """
     alone = (shares == 1).astype(float)
     return alone - alone.mean() + shares.mean()
-
-
-def _digest(references: Sequence[Tokens]) -> bytes:
-    text = "\n".join(sorted(" ".join(reference) for reference in references))
-    return hashlib.sha256(text.encode(errors="replace")).digest()
 
 
 def _vectors(corpus: Corpus) -> tuple["csr_array", "csr_array"]:

@@ -1,11 +1,12 @@
 """Raw captions in, scores out."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
 from showtell.errors import ShowtellError
-from showtell.scoring import retrieval
+from showtell.scoring import meteor, retrieval
 from showtell.scoring.corpus import Corpus
 from showtell.scoring.inputs import (
     Candidates,
@@ -15,6 +16,7 @@ from showtell.scoring.inputs import (
     named,
     paired,
 )
+from showtell.scoring.meteor import paraphrases
 from showtell.scoring.metrics import RECALL, chosen_keys, metrics_for
 from showtell.tokenizer import tokenize
 
@@ -32,6 +34,8 @@ class Scores(dict[str, float]):
     """Each score for each photo."""
     statistics: dict[str, np.ndarray]
     """By the metric's name, the [photos, columns] array that the bootstrap resamples."""
+    reference_digests: dict[Hashable, bytes]
+    """By photo, a hash of its references, so that scores against different ones are never compared."""
 
 
 def score(candidates: Candidates, references: References, *, metrics: Iterable[str] | None = None) -> Scores:
@@ -87,7 +91,7 @@ def _training_tokens(captions: Iterable[str]) -> Iterator[tuple[str, ...]]:
     for position, caption in enumerate(captions):
         if not isinstance(caption, str):
             raise ShowtellError(
-                f"Training caption {position} is of type {type(caption).__name__}. Give a flat list of strings."
+                f"Training caption {position} is of type {type(caption).__name__}. Give a list of strings."
             )
         yield tuple(tokenize(caption))
 
@@ -96,6 +100,14 @@ def _score_tokens(corpus: Corpus, ids: list[Hashable], keys: list[str]) -> Score
     scores = Scores()
     scores.ids, scores.per_image, scores.statistics = ids, {}, {}
     scores.notices = [*_emptiness_notices(corpus, ids), *_size_notices(corpus.photos, keys)]
+    scores.reference_digests = dict(zip(ids, corpus.reference_digests, strict=True))
+    if "meteor" in keys and not meteor.is_english(chain.from_iterable(corpus.references)):
+        keys = [key for key in keys if key != "meteor"]
+        scores.notices.append(
+            "METEOR is left out: it is for English, and the references do not look English."
+        )
+    if "meteor" in keys and (notice := paraphrases.table().notice):
+        scores.notices.append(notice)
     for metric in metrics_for(keys):
         statistics = scores.statistics[metric.name] = metric.statistics(corpus)
         scores.update(item for item in metric.reduce(statistics).items() if item[0] in keys)
@@ -112,7 +124,7 @@ def _emptiness_notices(corpus: Corpus, ids: Sequence[Hashable]) -> Iterator[str]
 
 def _size_notices(photos: int, keys: Sequence[str]) -> Iterator[str]:
     if "cider" in keys and photos == 1:
-        yield "CIDEr is always 0 for a single photo: it weighs words by how few of the scored photos have them."
+        yield "One photo is too few for CIDEr, which is then always 0: it weighs words by how rare they are."
     elif "cider" in keys and photos < FEW_PHOTOS:
         yield (
             f"{photos} photos are too few for CIDEr, which weighs words by how few of the scored photos have "

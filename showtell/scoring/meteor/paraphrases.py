@@ -1,0 +1,175 @@
+"""METEOR's paraphrase table: 5 million pairs of phrases, kept as 64-bit hashes and cached on disk."""
+
+import gzip
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from showtell.errors import ShowtellError
+from showtell.files import cache_folder, replacing
+from showtell.scoring.corpus import Tokens
+from showtell.scoring.meteor.lexicon import REINSTALL, data_file
+
+FORMAT = 1
+LONGEST_PHRASE = 7
+_TABLE_FILE = "data/paraphrase-en.gz"
+_BLOCK_BYTES = 1 << 20
+_BASE = 0x9E3779B97F4A7C15  # Odd, so that it has an inverse modulo 2**64.
+
+
+class Phrase(NamedTuple):
+    """Words of a caption that have a paraphrase, or are one."""
+
+    start: int
+    length: int
+    key: int
+    paraphrases: dict[int, int]  # key -> its row in the table
+
+
+@dataclass
+class Table:
+    """The paraphrases of `sources[i]` are `targets[offsets[i]:offsets[i + 1]]`, in the order of the file."""
+
+    sources: np.ndarray  # sorted
+    offsets: np.ndarray
+    targets: np.ndarray
+    notice: str | None = None
+
+    def phrases(self, captions: Sequence[Tokens]) -> list[list[Phrase]]:
+        """For each caption, by start and then length, its phrases that pair with one in these captions."""
+        caption, start, length, keys = _spans(captions)
+        paraphrases = self._within(np.sort(keys))
+        paired = np.array(sorted(set(paraphrases).union(*paraphrases.values())), np.uint64)
+        kept = _find(keys, paired) >= 0
+        found: list[list[Phrase]] = [[] for _ in captions]
+        rows = zip(*(column[kept].tolist() for column in (caption, start, length, keys)), strict=True)
+        for number, first, words, key in rows:
+            found[number].append(Phrase(first, words, key, paraphrases.get(key, {})))
+        return found
+
+    def _within(self, keys: np.ndarray) -> dict[int, dict[int, int]]:
+        """The part of the table that has both phrases among the sorted `keys`."""
+        places = _find(keys, self.sources)
+        places = places[(places >= 0) & (np.diff(places, prepend=-1) != 0)]
+        sizes = self.offsets[places + 1] - self.offsets[places]
+        rows = np.repeat(self.offsets[places], sizes) + _count_within(sizes)
+        kept = _find(self.targets[rows], keys) >= 0
+        sources, rows = np.repeat(self.sources[places], sizes)[kept], rows[kept]
+        paraphrases: dict[int, dict[int, int]] = {}
+        for source, target, row in zip(
+            sources.tolist(), self.targets[rows].tolist(), rows.tolist(), strict=True
+        ):
+            paraphrases.setdefault(source, {})[target] = row
+        return paraphrases
+
+
+def cache_path() -> Path:
+    """Where the table is kept once it has been built, which takes some seconds."""
+    return _cache_path(data_file(_TABLE_FILE))
+
+
+@cache
+def table() -> Table:
+    return load(data_file(_TABLE_FILE))
+
+
+def load(source: Path) -> Table:
+    """From the cache if that is sound. Otherwise from `source`, and then cached if possible."""
+    path = _cache_path(source)
+    if cached := _read_cache(path):
+        return cached
+    built = _build(source)
+    try:
+        with replacing(path) as temporary, temporary.open("wb") as file:
+            np.savez(file, sources=built.sources, offsets=built.offsets, targets=built.targets)
+    except OSError as error:
+        built.notice = (
+            f"METEOR's paraphrase table could not be saved in {path.parent} ({error.strerror or error}), so "
+            "it is rebuilt on every run. Set SHOWTELL_CACHE to a folder that can be written."
+        )
+    return built
+
+
+def _cache_path(source: Path) -> Path:
+    with source.open("rb") as file:
+        file.seek(max(source.stat().st_size - 8, 0))
+        checksum = file.read().hex()  # A gzip file ends in the CRC and the length of its content.
+    return cache_folder() / "meteor" / f"paraphrases-{FORMAT}-{checksum}.npz"
+
+
+def _read_cache(path: Path) -> Table | None:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            return Table(arrays["sources"], arrays["offsets"], arrays["targets"])
+    except Exception:
+        # The archive's CRCs catch damage, but numpy and zipfile report it in many kinds of error.
+        return None
+
+
+def _build(source: Path) -> Table:
+    try:
+        pairs = np.concatenate(list(_hashed_pairs(source)))
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise ShowtellError(
+            f"METEOR's paraphrases in {source} cannot be read ({error}). {REINSTALL}"
+        ) from error
+    order = np.argsort(pairs[:, 0], kind="stable")
+    sources = pairs[order, 0]
+    firsts = np.flatnonzero(np.append(True, sources[1:] != sources[:-1]))
+    return Table(sources[firsts], np.append(firsts, len(sources)).astype(np.int32), pairs[order, 1])
+
+
+def _hashed_pairs(source: Path) -> Iterator[np.ndarray]:
+    """[pairs, 2], a block at a time. An entry is three lines: a probability, a phrase and its paraphrase."""
+    rest = b""
+    with gzip.open(source) as file:
+        while block := file.read(_BLOCK_BYTES):
+            text = np.frombuffer(rest + block, np.uint8)
+            breaks = np.flatnonzero(text == ord("\n"))
+            entries = breaks[: len(breaks) // 3 * 3].reshape(-1, 3)
+            yield _hashes(text, entries[:, :2] + 1, entries[:, 1:])
+            rest = text[entries.max(initial=-1) + 1 :].tobytes()
+
+
+def _spans(captions: Sequence[Tokens]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The caption, first word, length and key of every run of words that could be in the table."""
+    words = "".join(f"{word} " for caption in captions for word in caption)
+    text = np.frombuffer(words.encode(errors="replace"), np.uint8)
+    ends = np.flatnonzero(text == ord(" "))
+    sizes = np.array([len(caption) for caption in captions])
+    caption, place = np.repeat(np.arange(len(captions)), sizes), _count_within(sizes)  # [words]
+    longest = np.minimum(sizes[caption] - place, LONGEST_PHRASE)
+    first, length = np.repeat(np.arange(len(ends)), longest), _count_within(longest) + 1  # [spans]
+    keys = _hashes(text, np.append(0, ends + 1)[first], ends[first + length - 1])
+    return caption[first], place[first], length, keys
+
+
+def _hashes(text: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """A polynomial hash of each `text[start:end]`, all from one running sum."""
+    powers, inverses = _powers(len(text).bit_length())
+    sums = np.zeros(len(text) + 1, np.uint64)
+    np.cumsum(text * powers[: len(text)], out=sums[1:])
+    return (sums[ends] - sums[starts]) * inverses[starts]
+
+
+@cache
+def _powers(bits: int) -> list[np.ndarray]:
+    return [np.cumprod(np.full(1 << bits, base, np.uint64)) for base in (_BASE, pow(_BASE, -1, 1 << 64))]
+
+
+def _count_within(sizes: np.ndarray) -> np.ndarray:
+    """Sizes 2 and 3 give 0, 1, 0, 1, 2."""
+    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+
+
+def _find(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Each key's place in a sorted array, or -1."""
+    if len(among) == 0:
+        return np.full(len(keys), -1)
+    places = np.minimum(np.searchsorted(among, keys), len(among) - 1)
+    return np.where(among[places] == keys, places, -1)

@@ -16,6 +16,10 @@ class PhotoError(ShowtellError):
     """One photo cannot be read. Work on the others can go on."""
 
 
+class DivergedError(ShowtellError):
+    """Training's loss stopped being finite."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or all of them when none is near."""
     choices = sorted(known)

@@ -1,0 +1,180 @@
+"""Every training setting, with its type, default, help and limits."""
+
+import contextlib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from showtell.errors import UsageError, suggest
+
+DEFAULT_ENCODER = "resnet50"
+DEFAULT_GRID = 4
+MAX_BEAM = 100
+RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Rule:
+    kind: type
+    help: str
+    low: float = -math.inf
+    high: float = math.inf
+    choices: tuple[str, ...] = ()
+    shapes_model: bool = False  # a run's weights only fit the value that they were trained with
+
+    def describe(self) -> str:
+        if self.choices:
+            return ("any of " if self.kind is tuple else "one of ") + ", ".join(self.choices)
+        if self.kind in (bool, str):
+            return "true or false" if self.kind is bool else "text"
+        noun = "a whole number" if self.kind is int else "a number"
+        return noun + (
+            f" from {self.low:g} to {self.high:.10g}" if self.high < math.inf else f", {self.low:g} or more"
+        )
+
+    def parse(self, value: Any) -> Any:
+        """The value in its proper type. YAML reads `1e-6` as text, and `--set` gives only text."""
+        if self.kind is tuple:
+            items = value if isinstance(value, list | tuple) else str(value).strip("[] ").split(",")
+            chosen = {self._choice(item) for item in items}
+            return tuple(choice for choice in self.choices if choice in chosen) or self._choice("")
+        if self.choices:
+            return self._choice(value)
+        if self.kind is str:
+            return "" if value is None else str(value)
+        if self.kind is bool:
+            return _TRUTHS[str(value).strip().lower()]
+        number = float(str(value))
+        if not (math.isfinite(number) and self.low <= number <= self.high and self.kind(number) == number):
+            raise ValueError(value)
+        return self.kind(number)
+
+    def _choice(self, value: Any) -> str:
+        return self.choices[self.choices.index(str(value).strip().lower().replace("-", "_"))]
+
+
+_TRUTHS = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
+
+
+def setting(default: Any, help: str, *limits: Any, kind: type | None = None, shape: bool = False) -> Any:
+    """A field of `Settings`. `limits` are the choices, or the lowest and highest number."""
+    kind = kind or type(default)
+    if kind in (int, float):
+        return field(default=default, metadata={"rule": Rule(kind, help, *limits, shapes_model=shape)})  # type: ignore[misc]
+    return field(default=default, metadata={"rule": Rule(kind, help, choices=limits, shapes_model=shape)})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A recipe. A default of None is `auto`: it follows the size of the data."""
+
+    # The encoder
+    encoder: str = setting(DEFAULT_ENCODER, "The network that sees the photo.", shape=True)
+    weights: str = setting("", "A weights file for the encoder, in place of the pretrained one.", shape=True)
+    grid: int = setting(DEFAULT_GRID, "Cells a side of the grid that attention looks at.", 0, 14, shape=True)
+    finetune_stages: int = setting(0, "How many of the encoder's last stages to train. Needs `--init`.", 0, 5)
+    finetune_rate: float = setting(1e-4, "The learning rate of those stages.", 0)
+
+    # Words
+    min_count: int | None = setting(None, "Words used less often become the unknown token.", 1, kind=int)
+    max_length: int = setting(30, "The most words in a training caption or a generated one.", 1, 500)
+    word_vectors: str = setting("", "A word2vec, GloVe or fastText text file to start the embedding from.")
+    freeze_vectors: bool = setting(False, "Keep the words found in that file fixed.")
+
+    # The decoder
+    image_input: tuple[str, ...] = setting(
+        ("first_state", "every_step", "output"),
+        "Where the image enters the decoder.",
+        *("first_input", "first_state", "every_step", "output"),
+        shape=True,
+    )
+    standardize: bool = setting(True, "Centre and scale the features on the training split.", shape=True)
+    pca: bool = setting(False, "Reduce the features by a fixed PCA, not a trained layer.", shape=True)
+    attention: bool = setting(True, "Attend over the encoder's grid at every word.", shape=True)
+    embedding_size: int = setting(256, "The size of word and image vectors.", 1, 8192, shape=True)
+    hidden_size: int = setting(384, "The size of the LSTM's state.", 1, 8192, shape=True)
+    layers: int = setting(1, "Stacked LSTM layers.", 1, 8, shape=True)
+    tie_embeddings: bool = setting(True, "Use the embedding as the output layer too.", shape=True)
+    dropout: float = setting(0.3, "Dropout on the LSTM's inputs and outputs.", 0, 0.95)
+    feature_dropout: float = setting(0.5, "Dropout on the encoder's channels.", 0, 0.95)
+
+    # Optimisation
+    epochs: int | None = setting(None, "Passes over the training captions.", 1, kind=int)
+    batch_size: int | None = setting(None, "Captions a step.", 1, kind=int)
+    batching: str = setting("length", "What the captions of a batch share.", "length", "random", "similar")
+    learning_rate: float | None = setting(None, "Adam's highest learning rate.", 0, kind=float)
+    beta1: float = setting(0.9, "Adam's decay of the mean gradient.", 0, 0.9999)
+    beta2: float = setting(0.99, "Adam's decay of the mean squared gradient.", 0, 0.99999)
+    weight_decay: float = setting(0.05, "Decoupled weight decay, as in AdamW.", 0)
+    schedule: str = setting(
+        "one_cycle", "How the learning rate changes.", "one_cycle", "epoch_decay", "step_decay", "constant"
+    )
+    decay_every: int = setting(30, "Epochs or steps between two decays of the rate.", 1)
+    decay_factor: float = setting(0.1, "What a decay multiplies the rate by.", 0, 1)
+    clip: float = setting(1.0, "The limit on gradients; 0 for none.", 0)
+    clip_by: str = setting("norm", "Whether that limits their norm or each value.", "norm", "value")
+    label_smoothing: float = setting(0.1, "The share of each target spread over all words.", 0, 0.9)
+    select_by: str | None = setting(
+        None,
+        "The validation measure that picks the best epoch.",
+        "cider",
+        "bleu_4",
+        "meteor",
+        "loss",
+        kind=str,
+    )
+    validate_meteor: bool = setting(False, "Add METEOR to each epoch's validation scores.")
+    seed: int = setting(0, "Decides the first weights, the batches and dropout.", 0, 2**32 - 1)
+
+    # The ranking loss
+    ranking_weight: float = setting(0.0, "The ranking loss's starting weight; 0 turns it off.", 0)
+    ranking_cap: float = setting(0.2, "The weight stops doubling here.", 0)
+    ranking_double_every: int = setting(0, "Steps between doublings; 0 paces them to the run.", 0)
+    ranking_margin: float = setting(0.2, "How far a caption's own photo must lead the others.", 0)
+    ranking_similarity: str = setting("cosine", "How captions and photos are compared.", "cosine", "dot")
+    ranker: str = setting("mean", "How the ranker reads a caption's word vectors.", "mean", "lstm")
+    ranker_learns_from: str = setting("human", "Whose captions train the ranker.", "human", "decoder")
+    ranker_optimizer: str = setting("adam", "The ranker's own optimiser.", "adam", "rmsprop")
+    ranker_rate: float = setting(2e-3, "The ranker's learning rate.", 0)
+
+    # Search
+    beam: int = setting(5, "The beam width; 1 is greedy search.", 1, MAX_BEAM)
+    length_penalty: float = setting(
+        0.7, "Beams are ranked by log-probability over length to this power.", 0, 5
+    )
+    no_repeat: int = setting(3, "No run of this many words occurs twice in a caption; 0 allows it.", 0, 10)
+
+
+RULES: dict[str, Rule] = {entry.name: entry.metadata["rule"] for entry in fields(Settings)}
+AUTOMATIC = {entry.name for entry in fields(Settings) if entry.default is None}
+
+
+def setting_name(key: object, origin: str) -> str:
+    name = str(key).strip().lower().replace("-", "_")
+    if name not in RULES:
+        raise UsageError(f"{origin}: there is no setting called '{key}'. {suggest(name, RULES)}")
+    return name
+
+
+def checked(values: Mapping[Any, Any], origin: str) -> dict[str, Any]:
+    """The settings under their proper names and types. `origin` says where they came from, for errors."""
+    named = {setting_name(key, origin): value for key, value in values.items()}
+    return {name: _checked_value(name, value, origin) for name, value in named.items()}
+
+
+def _checked_value(name: str, value: Any, origin: str) -> Any:
+    if name in AUTOMATIC and value in (None, "auto"):
+        return None
+    with contextlib.suppress(ValueError, KeyError):
+        return RULES[name].parse(value)
+    raise UsageError(f"{origin}: {name} must be {RULES[name].describe()}, not '{value}'.")

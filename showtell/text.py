@@ -1,0 +1,40 @@
+"""The decoder's vocabulary, and captions as sentences."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from showtell.tokenizer import detokenize
+
+PAD, START, END, UNKNOWN = range(4)
+# With a space in them, these can never be a token of a caption.
+SPECIAL_TOKENS = ("< pad >", "< start >", "< end >", "< unknown >")
+
+
+class Vocabulary:
+    def __init__(self, words: Iterable[str] = ()) -> None:
+        self.words = tuple(words)
+        self._tokens = SPECIAL_TOKENS + self.words
+        self._ids = {token: index for index, token in enumerate(self._tokens)}
+
+    def __len__(self) -> int:
+        return len(self._tokens)
+
+    def extended(self, captions: Iterable[Sequence[str]], min_count: int) -> "Vocabulary":
+        """This vocabulary, and after it the captions' new words, the most used first."""
+        counts = Counter(token for tokens in captions for token in tokens)
+        new = [word for word, count in counts.items() if count >= min_count and word not in self._ids]
+        return Vocabulary([*self.words, *sorted(new, key=lambda word: (-counts[word], word))])
+
+    def encode(self, tokens: Iterable[str]) -> list[int]:
+        return [self._ids.get(token, UNKNOWN) for token in tokens]
+
+    def decode(self, ids: Iterable[int]) -> list[str]:
+        return [self._tokens[index] for index in ids]
+
+
+def sentence(tokens: Sequence[str]) -> str:
+    """Tokens as a person would write them, with a capital and a full stop where the script has case."""
+    text = detokenize(tokens)
+    capital = text[:1].upper() if text[:1].upper().lower() == text[:1] else text[:1]
+    stop = "." if text != text.upper() and not text.endswith((".", "!", "?")) else ""
+    return capital + text[1:] + stop

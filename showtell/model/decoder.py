@@ -1,0 +1,126 @@
+"""The LSTM decoder. Both papers' models, and the default one, are settings of it.
+
+Shapes: N photos, T steps, B beams, L layers, G grid cells, E embedding size, H hidden size, V words.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from showtell.model.attention import Attention
+from showtell.model.features import Features
+from showtell.model.projection import ImageProjection
+from showtell.settings import Settings
+from showtell.text import PAD, START
+
+
+@dataclass(frozen=True)
+class DecoderState:
+    image: Tensor  # (N, E)
+    cells: Tensor  # (N, G, E); all of a photo's beams share them
+    hidden: Tensor  # (L, N, B, H)
+    memory: Tensor  # (L, N, B, H)
+
+    def select(self, photos: Tensor, beams: Tensor) -> "DecoderState":
+        """Keep these photos (n,), and continue each from these of its beams (n, b)."""
+        rows = photos[:, None]
+        return DecoderState(
+            self.image[photos], self.cells[photos], self.hidden[:, rows, beams], self.memory[:, rows, beams]
+        )
+
+
+class Decoder(nn.Module):
+    frozen_words: Tensor  # (V,), true for the rows of the embedding that training leaves alone
+
+    def __init__(self, settings: Settings, words: int, pooled_size: int, grid_channels: int) -> None:
+        super().__init__()
+        size, hidden = settings.embedding_size, settings.hidden_size
+        output_size = size if settings.tie_embeddings else hidden
+        self.settings = settings
+        self.projection = ImageProjection(settings, pooled_size, grid_channels)
+        self.embedding = nn.Embedding(words, size)
+        self.register_buffer("frozen_words", torch.zeros(words, dtype=torch.bool))
+        self.dropout = nn.Dropout(settings.dropout)
+        between_layers = settings.dropout if settings.layers > 1 else 0
+        self.lstm = nn.LSTM(size, hidden, settings.layers, batch_first=True, dropout=between_layers)
+        if "first_state" in settings.image_input:
+            is_state = settings.pca and size == hidden
+            self.first_state = (
+                nn.Identity() if is_state else nn.Sequential(nn.Linear(size, hidden), nn.Tanh())
+            )
+        if settings.attention:
+            self.attention = Attention(hidden, size)
+        if settings.attention or "output" in settings.image_input:
+            self.sight = nn.Linear(size, output_size)
+            self.sight_gate = nn.Linear(hidden, output_size)
+        self.mix = nn.Linear(hidden, size) if settings.tie_embeddings else nn.Identity()
+        self.bias = nn.Parameter(torch.zeros(words))
+        if settings.tie_embeddings:
+            nn.init.normal_(self.embedding.weight, std=size**-0.5)
+        else:
+            self.output = nn.Linear(hidden, words, bias=False)
+        # A tied table is kept small for the output layer, and scaled up for the input.
+        self.word_scale = size**0.5 if settings.tie_embeddings else 1.0
+
+    @property
+    def device(self) -> torch.device:
+        return self.bias.device
+
+    def start(self, features: Features) -> DecoderState:
+        """The state before the start token, with one beam a photo."""
+        image, cells = self.projection(features)
+        image = self.dropout(image)
+        hidden = memory = image.new_zeros(self.settings.layers, len(image), self.settings.hidden_size)
+        if "first_state" in self.settings.image_input:
+            hidden = self.first_state(image).expand_as(memory).contiguous()
+        if "first_input" in self.settings.image_input:
+            _, (hidden, memory) = self.lstm(image[:, None], (hidden, memory))
+        return DecoderState(image, cells, hidden[:, :, None], memory[:, :, None])
+
+    def forward(self, state: DecoderState, targets: Tensor) -> Tensor:
+        """Teacher forcing. The logits (P, V) at the P positions of `targets` (N, T) that are not padding."""
+        return self._logits(self._see(self._read(state, targets), state)[targets != PAD])
+
+    def step(self, words: Tensor, state: DecoderState) -> tuple[Tensor, DecoderState]:
+        """After each beam's last word (N, B), the log-probabilities of the next (N, B, V)."""
+        inputs = self._inputs(words, state).flatten(0, 1)[:, None]
+        _, (hidden, memory) = self.lstm(inputs, (state.hidden.flatten(1, 2), state.memory.flatten(1, 2)))
+        hidden, memory = hidden.unflatten(1, words.shape), memory.unflatten(1, words.shape)
+        log_probs = self._logits(self._see(hidden[-1], state)).log_softmax(-1)
+        return log_probs, DecoderState(state.image, state.cells, hidden, memory)
+
+    def log_likelihood(self, features: Features, targets: Tensor) -> Tensor:
+        """The log-probability (N,) of each photo's caption in `targets` (N, T)."""
+        real = targets != PAD
+        losses = nn.functional.cross_entropy(
+            self(self.start(features), targets), targets[real], reduction="none"
+        )
+        return -losses.new_zeros(targets.shape).masked_scatter(real, losses).sum(1)
+
+    def attention_weights(self, features: Features, targets: Tensor) -> Tensor:
+        """Where the decoder looks (N, T, G) as it chooses each word of `targets` (N, T)."""
+        state = self.start(features)
+        return self.attention.weights(self._read(state, targets), state.cells)
+
+    def _read(self, state: DecoderState, targets: Tensor) -> Tensor:
+        previous = nn.functional.pad(targets[:, :-1], (1, 0), value=START)
+        return self.lstm(self._inputs(previous, state), (state.hidden[:, :, 0], state.memory[:, :, 0]))[0]
+
+    def _inputs(self, words: Tensor, state: DecoderState) -> Tensor:
+        inputs = self.dropout(self.embedding(words) * self.word_scale)
+        return inputs + state.image[:, None] if "every_step" in self.settings.image_input else inputs
+
+    def _see(self, hidden: Tensor, state: DecoderState) -> Tensor:
+        """The LSTM's outputs (N, T, H), with as much of the image as a gate lets through."""
+        hidden = self.dropout(hidden)
+        sights = [state.image[:, None]] if "output" in self.settings.image_input else []
+        if self.settings.attention:
+            sights.append(self.dropout(self.attention(hidden, state.cells)))
+        if not sights:
+            return self.mix(hidden)
+        return self.mix(hidden) + self.sight_gate(hidden).sigmoid() * self.sight(sum(sights))
+
+    def _logits(self, outputs: Tensor) -> Tensor:
+        table = self.embedding if self.settings.tie_embeddings else self.output
+        return nn.functional.linear(outputs, table.weight, self.bias)

@@ -1,0 +1,103 @@
+"""The encoder's features on their way into the decoder: standardised, then reduced to the embedding size.
+
+Shapes: N photos, K pooled values, G grid cells, C channels, E embedding size.
+"""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+from showtell.model.features import Features
+from showtell.settings import Settings
+
+
+class Standardizer(nn.Module):
+    """Centres and scales each channel. Until it is fitted, it changes nothing."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("scale", torch.ones(size))
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        count, total, squares = 0, torch.zeros_like(self.mean).double(), torch.zeros_like(self.mean).double()
+        for batch in batches:
+            rows = batch.flatten(0, -2).float()
+            count, total, squares = count + len(rows), total + rows.sum(0), squares + rows.square().sum(0)
+        self.mean.copy_(total / count)
+        variance = (squares / count - (total / count) ** 2).clamp(min=0)
+        # The floor keeps a channel that was silent in training from exploding on a new photo.
+        self.scale.copy_((variance + 0.1 * variance.mean() + 1e-8).rsqrt())
+
+    def forward(self, values: Tensor) -> Tensor:
+        return (values - self.mean).mul_(self.scale)
+
+
+class PCA(nn.Module):
+    """A fixed projection on the main axes, scaled by one factor to a mean variance of 1."""
+
+    mean: Tensor
+    axes: Tensor  # (K, E); zero beyond what the data spans
+
+    def __init__(self, size: int, reduced_size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("axes", torch.zeros(size, reduced_size))
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        size, reduced_size = self.axes.shape
+        count, total, products = 0, torch.zeros(size).double(), torch.zeros(size, size).double()
+        for batch in batches:
+            rows = batch.double()
+            count, total = count + len(rows), total + rows.sum(0)
+            products.addmm_(rows.T, rows)
+        mean = total / count
+        variances, axes = torch.linalg.eigh((products / count - torch.outer(mean, mean)).float())
+        kept = min(reduced_size, size, max(count - 1, 1))
+        deviation = (variances[-kept:].clamp(min=0).sum() / reduced_size + 1e-8).sqrt()
+        self.mean.copy_(mean)
+        self.axes[:, :kept] = axes[:, -kept:].flip(1) / deviation
+
+    def forward(self, values: Tensor) -> Tensor:
+        return (values - self.mean) @ self.axes
+
+
+class ImageProjection(nn.Module):
+    """Gives one vector for the photo (N, E) and, with attention, one for each cell (N, G, E)."""
+
+    def __init__(self, settings: Settings, pooled_size: int, grid_channels: int) -> None:
+        super().__init__()
+        size = settings.embedding_size
+        self.settings = settings
+        self.pooled_scale = Standardizer(pooled_size)
+        self.pooled = PCA(pooled_size, size) if settings.pca else nn.Linear(pooled_size, size)
+        if settings.attention:
+            self.grid_scale = Standardizer(grid_channels)
+            self.cells = nn.Sequential(nn.Linear(grid_channels, size), nn.GELU(), nn.LayerNorm(size))
+            self.positions = nn.Parameter(torch.zeros(settings.grid**2, size))
+
+    def fit(self, batches: Iterable[Features]) -> None:
+        """Learn the fixed statistics from the training photos. `batches` is read more than once."""
+        if self.settings.standardize:
+            self.pooled_scale.fit(batch.pooled for batch in batches)
+        if self.settings.standardize and self.settings.attention:
+            self.grid_scale.fit(batch.grid for batch in batches)
+        if isinstance(self.pooled, PCA):
+            self.pooled.fit(self.pooled_scale(batch.pooled.float()) for batch in batches)
+
+    def forward(self, features: Features) -> tuple[Tensor, Tensor]:
+        image = self.pooled(self._drop_channels(self.pooled_scale(features.pooled)))
+        if not self.settings.attention:
+            return image, image[:, None][:, :0]
+        return image, self.cells(self._drop_channels(self.grid_scale(features.grid))) + self.positions
+
+    def _drop_channels(self, values: Tensor) -> Tensor:
+        if not (self.training and self.settings.feature_dropout):
+            return values
+        # One draw serves all of a photo's cells, which is cheaper and leaves no copy of a dropped channel.
+        shape = (len(values), *[1] * (values.dim() - 2), values.shape[-1])
+        return values * nn.functional.dropout(values.new_ones(shape), self.settings.feature_dropout)

@@ -1,0 +1,73 @@
+"""The ranking loss: a caption should match its own photo better than the batch's other photos.
+
+Shapes: N captions, T steps, P real positions of all N captions, V words, K pooled values, E embedding size.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from showtell.settings import Settings
+
+TEMPERATURE = 0.1
+DROPOUT = 0.5
+
+
+class Ranker(nn.Module):
+    """Puts captions and photos in one space.
+
+    One that learns from human captions has word and image vectors of its own. The paper's, which is
+    trained through the decoder's captions, borrows the decoder's.
+    """
+
+    def __init__(self, settings: Settings, words: int, pooled_size: int) -> None:
+        super().__init__()
+        size = settings.embedding_size
+        self.cosine = settings.ranking_similarity == "cosine"
+        self.reader = (
+            nn.LSTM(size, size, batch_first=True) if settings.ranker == "lstm" else nn.Linear(size, size)
+        )
+        if settings.ranker_learns_from == "human":
+            self.embedding = nn.Embedding(words, size)
+            nn.init.normal_(self.embedding.weight, std=0.02)
+            self.image = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(pooled_size, size))
+
+    def forward(self, words: Tensor, real: Tensor, images: Tensor) -> Tensor:
+        """The similarity (N, N) of each caption, a row, to each photo, a column.
+
+        `words` (P, E) are the word vectors at the true places of `real` (N, T); `images` is (N, E).
+        """
+        steps = words.new_zeros(*real.shape, words.shape[1]).index_put((real,), words)
+        lengths = real.sum(1)
+        if isinstance(self.reader, nn.LSTM):
+            sentences = self.reader(steps)[0][torch.arange(len(steps)), lengths - 1]
+        else:
+            sentences = self.reader(steps.sum(1) / lengths[:, None])
+        if self.cosine:
+            sentences, images = nn.functional.normalize(sentences), nn.functional.normalize(images)
+        return sentences @ images.T
+
+
+def ranking_loss(similarity: Tensor, photos: Tensor, margin: float) -> Tensor:
+    """The hinge loss over other photos and other captions. `photos` (N,) says whose each caption is."""
+    own = similarity.diagonal()
+    violations = (similarity - own[:, None] + margin).relu() + (similarity - own[None, :] + margin).relu()
+    return (violations * _rivals(photos)).sum() / len(photos)
+
+
+def contrastive_loss(similarity: Tensor, photos: Tensor) -> Tensor:
+    """Cross-entropy of picking a caption's photo, and a photo's caption, out of the batch."""
+    allowed = _rivals(photos) | torch.eye(len(photos), dtype=torch.bool, device=photos.device)
+    logits = (similarity / TEMPERATURE).masked_fill(~allowed, -math.inf)
+    return -(logits.log_softmax(0).diagonal() + logits.log_softmax(1).diagonal()).mean() / 2
+
+
+def ranking_accuracy(similarity: Tensor, photos: Tensor) -> Tensor:
+    """The share of captions that match their own photo better than every other."""
+    best_rival = similarity.masked_fill(~_rivals(photos), -math.inf).amax(1)
+    return (similarity.diagonal() > best_rival).float().mean()
+
+
+def _rivals(photos: Tensor) -> Tensor:
+    return photos[:, None] != photos[None, :]

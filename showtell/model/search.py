@@ -1,0 +1,116 @@
+"""Batched beam search. Photos share tensors but never scores, so a batch changes no caption.
+
+Shapes: N photos still being searched, B beams, T words so far, V words.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import torch
+from torch import Tensor
+
+from showtell.text import END, PAD, START, UNKNOWN
+
+S = TypeVar("S", bound="State")
+
+
+class State(Protocol):
+    def select(self: S, photos: Tensor, beams: Tensor) -> S: ...
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    beam: int
+    max_length: int
+    length_penalty: float
+    no_repeat: int
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    words: tuple[int, ...]  # without the end token
+    log_prob: float
+    score: float  # the log-probability, normalised by length
+    ended: bool
+
+
+@dataclass(frozen=True)
+class _Beams:
+    photos: list[int]  # each row's place in the batch
+    words: Tensor  # (N, B, T + 1), from the start token
+    log_probs: Tensor  # (N, B), the best first
+
+
+def beam_search(
+    step: Callable[[Tensor, S], tuple[Tensor, S]], state: S, start: Tensor, options: SearchOptions
+) -> list[list[Hypothesis]]:
+    """Each photo's captions, the best first. `start` (N,) holds the start token, on the model's device."""
+    found: list[list[Hypothesis]] = [[] for _ in start]
+    beams = _Beams(list(range(len(start))), start[:, None, None], torch.zeros_like(start).float()[:, None])
+    for length in range(1, options.max_length + 1):
+        log_probs, state = step(beams.words[:, :, -1], state)
+        totals = beams.log_probs[:, :, None] + log_probs
+        _forbid(totals, beams.words, options.no_repeat)
+        norm = length**options.length_penalty
+        _collect_ended(found, beams, totals, options.beam, norm)
+        beams, parents = _extend(beams, totals, options.beam)
+        rows = _undecided(found, beams, options.beam, norm)
+        if not rows:
+            break
+        beams = _Beams([beams.photos[row] for row in rows], beams.words[rows], beams.log_probs[rows])
+        state = state.select(start.new_tensor(rows), parents[rows])
+    else:
+        _collect(found, beams, beams.log_probs, beams.log_probs.isfinite(), norm, ended=False)
+    return [sorted(captions, key=lambda caption: -caption.score)[: options.beam] for captions in found]
+
+
+def _forbid(totals: Tensor, words: Tensor, no_repeat: int) -> None:
+    """Rule out special tokens, an empty caption, and any word that would repeat an n-gram."""
+    totals[:, :, [PAD, START, UNKNOWN]] = -math.inf
+    if words.shape[2] == 1:
+        totals[:, :, END] = -math.inf
+    if 0 < no_repeat <= words.shape[2]:
+        ngrams = words.unfold(2, no_repeat, 1)  # (N, B, n-grams, n)
+        repeats = (ngrams[..., :-1] == ngrams[:, :, -1:, 1:]).all(-1)
+        totals.scatter_(2, ngrams[..., -1].where(repeats, PAD), -math.inf)
+
+
+def _collect_ended(
+    found: list[list[Hypothesis]], beams: _Beams, totals: Tensor, beam: int, norm: float
+) -> None:
+    """A beam ends when the end token is among its photo's `beam` best continuations."""
+    candidates = totals.flatten(1)
+    cutoff = candidates.topk(min(beam, candidates.shape[1])).values[:, -1:]
+    ends = totals[:, :, END]
+    _collect(found, beams, ends, (ends >= cutoff) & ends.isfinite(), norm, ended=True)
+
+
+def _collect(
+    found: list[list[Hypothesis]], beams: _Beams, log_probs: Tensor, chosen: Tensor, norm: float, ended: bool
+) -> None:
+    rows, words = chosen.nonzero()[:, 0].tolist(), beams.words[chosen][:, 1:].tolist()
+    for row, caption, log_prob in zip(rows, words, log_probs[chosen].tolist(), strict=True):
+        found[beams.photos[row]].append(Hypothesis(tuple(caption), log_prob, log_prob / norm, ended))
+
+
+def _extend(beams: _Beams, totals: Tensor, beam: int) -> tuple[_Beams, Tensor]:
+    """The best continuations that do not end, and which beam (N, B) each continues."""
+    totals[:, :, END] = -math.inf
+    candidates = totals.flatten(1)
+    log_probs, best = candidates.topk(min(beam, candidates.shape[1]))
+    parents, words = best // totals.shape[2], best % totals.shape[2]
+    earlier = beams.words.take_along_dim(parents[:, :, None], 1)
+    return _Beams(beams.photos, torch.cat([earlier, words[:, :, None]], 2), log_probs), parents
+
+
+def _undecided(found: list[list[Hypothesis]], beams: _Beams, beam: int, norm: float) -> list[int]:
+    """The rows that lack `beam` captions, or whose best open beam still leads them all."""
+    leaders = (beams.log_probs[:, 0].double() / norm).tolist()
+    return [
+        row
+        for row, (photo, leader) in enumerate(zip(beams.photos, leaders, strict=True))
+        if leader > -math.inf
+        and (len(found[photo]) < beam or leader > max(one.score for one in found[photo]))
+    ]

@@ -1,7 +1,7 @@
 """`prepare`: read a data set, encode its photos and write its manifest."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from showtell.data.dataset import HOME, MANIFEST, Dataset, Photo
@@ -12,15 +12,10 @@ from showtell.data.splits import limit_photos
 from showtell.errors import ShowtellError, UsageError
 from showtell.files import locate, write_text
 from showtell.progress import SILENT, Progress
-from showtell.vision.catalogue import DEFAULT_ENCODER, DEFAULT_GRID, MAX_GRID, EncoderSpec, encoder_spec
+from showtell.settings import DEFAULT_ENCODER, DEFAULT_GRID, checked
+from showtell.vision.catalogue import EncoderSpec, encoder_spec
 
 SKIPPED_LIST = "skipped.txt"
-
-
-@dataclass(frozen=True)
-class Preparation:
-    dataset: Dataset
-    skipped: tuple[Skipped, ...]
 
 
 def prepare(
@@ -34,7 +29,7 @@ def prepare(
     limit: int | None = None,
     device: str = "auto",
     progress: Progress = SILENT,
-) -> Preparation:
+) -> Dataset:
     """Prepare `data/NAME` from `source`: a folder, an archive or an archive's URL.
 
     Without a source, a data set prepared before is read from the same place again, `flickr8k` is
@@ -42,8 +37,7 @@ def prepare(
     """
     if limit is not None and limit < 1:
         raise UsageError(f"--limit must be at least 1, not {limit}.")
-    if not 0 <= grid <= MAX_GRID:
-        raise UsageError(f"--grid must be from 0 to {MAX_GRID}, not {grid}.")
+    checked({"grid": grid}, "--grid")
     folder, spec = locate(name, HOME), encoder_spec(encoder, weights, grid)
     origin = _origin(folder, source, captions)
     drawn = folder.name == "shapes" and not origin
@@ -59,7 +53,7 @@ def prepare(
     skipped = (*found.skipped, *unreadable)
     _list_skipped(folder / SKIPPED_LIST, skipped, progress)
     dataset.save()
-    return Preparation(dataset, skipped)
+    return dataset
 
 
 def _origin(folder: Path, source: str | Path | None, captions: str | Path | None) -> dict[str, str]:
@@ -72,7 +66,9 @@ def _origin(folder: Path, source: str | Path | None, captions: str | Path | None
     return given if source is not None else earlier | given
 
 
-def _encode(dataset: Dataset, spec: EncoderSpec, device: str, progress: Progress) -> tuple[Dataset, list[Skipped]]:
+def _encode(
+    dataset: Dataset, spec: EncoderSpec, device: str, progress: Progress
+) -> tuple[Dataset, list[Skipped]]:
     """The data set with its features cached and without the photos that cannot be read, and those."""
     from showtell.model.devices import pick_device
     from showtell.vision.cache import FeatureCache, photo_digest

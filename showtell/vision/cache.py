@@ -23,6 +23,7 @@ from showtell.vision.catalogue import EncoderSpec
 
 DIGEST_LENGTH = 32
 PHOTOS_PER_COMMIT = 64
+PHOTOS_PER_READ = 128
 
 
 class StoredFeatures:
@@ -38,11 +39,19 @@ class StoredFeatures:
         rows = self._rows[photos]
         return Features(torch.from_numpy(self._pooled[rows]), torch.from_numpy(self._grid[rows]))
 
+    def split(self, count: int) -> tuple["StoredFeatures", "StoredFeatures"]:
+        """The first `count` photos, and the rest."""
+        first, rest = (
+            StoredFeatures(self._pooled, self._grid, rows) for rows in np.split(self._rows, [count])
+        )
+        return first, rest
+
     def without_grid(self) -> "StoredFeatures":
         return StoredFeatures(self._pooled, self._grid[:, :0], self._rows)
 
-    def batches(self, size: int) -> Iterator[Features]:
-        return (self[start : start + size] for start in range(0, len(self), size))
+    def __iter__(self) -> Iterator[Features]:
+        """All of them, a batch at a time."""
+        return (self[start : start + PHOTOS_PER_READ] for start in range(0, len(self), PHOTOS_PER_READ))
 
 
 class FeatureCache:
@@ -111,7 +120,11 @@ class FeatureCache:
 
     def _digests(self) -> list[str]:
         """The digests of the rows that are whole in every file."""
-        lines = self._index.read_bytes().decode("ascii", "replace").split("\n")[:-1] if self._index.exists() else []
+        lines = (
+            self._index.read_bytes().decode("ascii", "replace").split("\n")[:-1]
+            if self._index.exists()
+            else []
+        )
         whole = [_size(path) // _row_bytes(shape) for path, shape in self._shapes.items() if all(shape)]
         return lines[: min(whole)]
 
@@ -130,7 +143,9 @@ class FeatureCache:
         _write_at(self._index, count * (DIGEST_LENGTH + 1), b"")  # forget digests whose rows were lost
         while batch := list(itertools.islice(rows, PHOTOS_PER_COMMIT)):
             features = Features.join([row for _, row in batch])
-            for (path, shape), values in zip(self._shapes.items(), (features.pooled, features.grid), strict=True):
+            for (path, shape), values in zip(
+                self._shapes.items(), (features.pooled, features.grid), strict=True
+            ):
                 _write_at(path, count * _row_bytes(shape), values.numpy().tobytes())
             digests = "".join(f"{digest}\n" for digest, _ in batch)
             _write_at(self._index, count * (DIGEST_LENGTH + 1), digests.encode())

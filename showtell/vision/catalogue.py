@@ -8,10 +8,7 @@ from typing import Any
 
 from showtell.errors import ShowtellError, UsageError, suggest
 from showtell.files import sha256
-
-DEFAULT_ENCODER = "resnet50"
-DEFAULT_GRID = 4
-MAX_GRID = 14
+from showtell.settings import DEFAULT_GRID
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,11 @@ class Architecture:
 
 ARCHITECTURES = {
     "resnet18": Architecture(
-        512, 512, 47, "80c49dee3da4822c", ("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf")
+        512,
+        512,
+        47,
+        "80c49dee3da4822c",
+        ("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
     ),
     "resnet50": Architecture(
         2048,
@@ -59,6 +60,8 @@ class EncoderSpec:
     preprocessing: Preprocessing
     grid: int  # cells a side; 0 keeps the pooled vector only
     weights: Path | None = field(default=None, compare=False)  # None for the pretrained weights
+    tuning: str = ""  # the fingerprint of fine-tuned weights, which replace some of those
+    tuned_weights: Path | None = field(default=None, compare=False)
 
     @property
     def architecture(self) -> Architecture:
@@ -66,11 +69,13 @@ class EncoderSpec:
 
     @property
     def key(self) -> str:
-        identity = json.dumps(self.record(), sort_keys=True)
+        identity = json.dumps(
+            self.record() | ({"tuning": self.tuning} if self.tuning else {}), sort_keys=True
+        )
         return f"{self.name}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
 
     def record(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if key != "weights"}
+        return {key: asdict(self)[key] for key in ("name", "fingerprint", "preprocessing", "grid")}
 
     @classmethod
     def from_record(cls, record: dict[str, Any], weights: Path | None) -> "EncoderSpec":

@@ -79,7 +79,9 @@ class Encoder(nn.Module):
     def _half_precision(self, pixels: Sequence[Tensor]) -> list[Features]:
         features = self(torch.stack(list(pixels)).to(self.device)).to(torch.device("cpu"), torch.half)
         if not (features.pooled.isfinite().all() and features.grid.isfinite().all()):
-            raise ShowtellError(f"The {self.spec.name} weights give features that are not finite. Use others.")
+            raise ShowtellError(
+                f"The {self.spec.name} weights give features that are not finite. Use others."
+            )
         return [features[row : row + 1] for row in range(len(pixels))]
 
     def _read_ahead(self, sources: Iterable[ImageSource], ahead: int) -> Iterator[Tensor | PhotoError]:

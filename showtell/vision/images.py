@@ -13,7 +13,8 @@ pillow_heif.register_heif_opener()
 ImageSource = str | Path | Image.Image
 
 PHOTO_ENDINGS = frozenset(
-    f".{ending}" for ending in "jpg jpeg jpe jfif png webp avif heic heif hif bmp gif tif tiff ppm pgm".split()
+    f".{ending}"
+    for ending in ["jpg", "jpeg", "jpe", "jfif", "png", "webp", "avif", "heic", "heif", "hif", "bmp", "gif", "tif", "tiff", "ppm", "pgm"]
 )
 
 

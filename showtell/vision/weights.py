@@ -1,6 +1,7 @@
 """An encoder's weights: downloaded once, or read from the user's file. Loading runs no code."""
 
 import pickle
+from collections.abc import Mapping
 from pathlib import Path
 
 import safetensors.torch
@@ -8,28 +9,59 @@ import torch
 from torch import Tensor
 
 from showtell.errors import ShowtellError
-from showtell.files import sha256
+from showtell.files import replacing, sha256
 from showtell.progress import Progress
 from showtell.vision.catalogue import EncoderSpec
+
+_MALFORMED = (RuntimeError, EOFError, AttributeError, KeyError, IndexError, ValueError)
 
 
 def load_weights(spec: EncoderSpec, progress: Progress) -> dict[str, Tensor]:
     """The state dictionary under torchvision's names."""
-    path = spec.weights or _pretrained(spec, progress)
+    state = _read(spec.weights or _pretrained(spec, progress), spec)
+    return state | (read_part(spec.tuned_weights, "encoder") if spec.tuned_weights else {})
+
+
+def copy_weights(spec: EncoderSpec, path: Path) -> None:
+    """Store the user's weights file as safetensors, so that a run does not depend on where it lay."""
+    assert spec.weights is not None
+    _write(path, _read(spec.weights, spec))
+
+
+def read_part(path: Path, part: str) -> dict[str, Tensor]:
+    """The tensors named `part.*` in one of a run's files, without that prefix."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            names = [name for name in file.keys() if name.startswith(f"{part}.")]  # noqa: SIM118
+            return {name.removeprefix(f"{part}."): file.get_tensor(name) for name in names}
+    except safetensors.SafetensorError as error:
+        raise ShowtellError(f"{path} is damaged ({error}). Copy the run again, or retrain it.") from error
+
+
+def write_parts(path: Path, **parts: Mapping[str, Tensor]) -> None:
+    _write(path, {f"{part}.{name}": value for part in parts for name, value in parts[part].items()})
+
+
+def _write(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    data = safetensors.torch.save(
+        {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
+    )
+    with replacing(path) as temporary:
+        temporary.write_bytes(data)
+
+
+def _read(path: Path, spec: EncoderSpec) -> dict[str, Tensor]:
     try:
         if path.suffix == ".safetensors":
             state = safetensors.torch.load_file(path)
         else:
             state = torch.load(path, map_location="cpu", weights_only=True)
         return {name.removeprefix("module."): value for name, value in state.get("state_dict", state).items()}
-    except (safetensors.SafetensorError, pickle.UnpicklingError, RuntimeError, *_MALFORMED) as error:
+    except (safetensors.SafetensorError, pickle.UnpicklingError, *_MALFORMED) as error:
         raise ShowtellError(
             f"{path} is damaged or is not a plain weights file. "
             f"Give a {spec.name} state dictionary, as .safetensors or from torch.save(model.state_dict())."
         ) from error
-
-
-_MALFORMED = (EOFError, AttributeError, KeyError, IndexError, ValueError)
 
 
 def _pretrained(spec: EncoderSpec, progress: Progress) -> Path:

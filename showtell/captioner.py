@@ -1,0 +1,193 @@
+"""A run's weights, loaded: photos in, captions out."""
+
+import hashlib
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from showtell import runs
+from showtell.errors import PhotoError, ShowtellError
+from showtell.model.decoder import Decoder
+from showtell.model.decoding import FeatureTable, decode, make_distinct
+from showtell.model.devices import pick_device
+from showtell.model.features import Features
+from showtell.model.search import Hypothesis, SearchOptions
+from showtell.progress import SILENT, Progress
+from showtell.runs import Run, open_run
+from showtell.settings import Settings, checked
+from showtell.text import Vocabulary, sentence
+from showtell.vision.catalogue import EncoderSpec
+from showtell.vision.images import ImageSource, load_image
+from showtell.vision.weights import read_part
+
+if TYPE_CHECKING:
+    from showtell.vision.encoders import Encoder
+
+PHOTOS_PER_SEARCH = 128
+PHOTOS_PER_YIELD = 16
+
+
+@dataclass(frozen=True)
+class Caption:
+    text: str
+    log_prob: float
+    tokens: tuple[str, ...]
+    # Where each token looked, as (tokens, rows, columns), if that was asked for.
+    attention: np.ndarray | None = field(default=None, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def draw_attention(self, image: ImageSource, path: str | Path) -> None:
+        """Write a PNG that shows where in `image` each word looked."""
+        from showtell.report.attention import save_attention
+
+        if self.attention is None:
+            raise ShowtellError("This caption has no attention maps. Ask for them with attention=True.")
+        save_attention(Path(path), load_image(image, 320), self.text, self.tokens, self.attention)
+
+
+class Captioner:
+    def __init__(
+        self, decoder: Decoder, vocabulary: Vocabulary, spec: EncoderSpec, progress: Progress = SILENT
+    ) -> None:
+        self.decoder, self.vocabulary, self.spec, self.progress = decoder, vocabulary, spec, progress
+
+    @classmethod
+    def load(
+        cls, model: str | Path | Run | None = None, device: str = "auto", progress: Progress = SILENT
+    ) -> "Captioner":
+        """The run with this name or path, or else the newest finished one that was trained on photos."""
+        run = open_run(model, progress, for_photos=True)
+        spec = run_encoder(run)
+        decoder = new_decoder(run.settings, run.vocabulary, spec)
+        try:
+            decoder.load_state_dict(read_part(run.best_weights, "decoder"))
+        except RuntimeError as error:
+            raise ShowtellError(
+                f"The weights in {run.folder} do not fit its {runs.SETTINGS} and {runs.VOCABULARY}. "
+                "Undo any change to those files, or copy the run again."
+            ) from error
+        return cls(decoder.to(pick_device(device)).eval(), run.vocabulary, spec, progress)
+
+    @cached_property
+    def encoder(self) -> "Encoder":
+        from showtell.vision.encoders import Encoder  # cached features need no torchvision
+
+        return Encoder(self.spec, self.progress).to(self.decoder.device)
+
+    def caption(
+        self,
+        images: ImageSource | Iterable[ImageSource],
+        beam: int | None = None,
+        *,
+        distinct: bool = False,
+        attention: bool = False,
+    ) -> list[Caption]:
+        """One caption for each path or Pillow image. Raises `PhotoError` if one cannot be read.
+
+        `beam` is the run's own unless given. `distinct` tells apart photos that would share a caption.
+        """
+        sources = [images] if isinstance(images, str | Path | Image.Image) else images
+        captions = []
+        for result in self.stream(sources, beam, distinct=distinct, attention=attention):
+            if isinstance(result, PhotoError):
+                raise result
+            captions.append(result)
+        return captions
+
+    def stream(
+        self,
+        images: Iterable[ImageSource],
+        beam: int | None = None,
+        *,
+        distinct: bool = False,
+        attention: bool = False,
+    ) -> Iterator[Caption | PhotoError]:
+        """Like `caption`, but yields results as they come, and an error in an unreadable photo's place."""
+        self.search_options(beam)
+        if attention and not self.decoder.settings.attention:
+            raise ShowtellError("This run has no attention to draw. Train one with --set attention=true.")
+        encoded = self._encode(images, counted=distinct)
+        while batch := list(itertools.islice(encoded, None if distinct else PHOTOS_PER_YIELD)):
+            readable = [item for item in batch if isinstance(item, Features)]
+            features = Features.join(readable) if readable else None
+            captions = iter(self.caption_features(features, beam, distinct, attention) if features else ())
+            yield from (next(captions) if isinstance(item, Features) else item for item in batch)
+
+    def caption_features(
+        self,
+        features: FeatureTable,
+        beam: int | None = None,
+        distinct: bool = False,
+        attention: bool = False,
+        progress: Progress = SILENT,
+    ) -> list[Caption]:
+        """The captions of photos that are encoded already."""
+        options, best = self.search_options(beam), []
+        with progress.task("Captioning", len(features), "photos") as advance:
+            for first in range(0, len(features), PHOTOS_PER_SEARCH):
+                batch = features[first : first + PHOTOS_PER_SEARCH]
+                best += decode(self.decoder, batch, options)
+                advance(len(batch))
+        if distinct:
+            best = make_distinct(self.decoder, features, best, options)
+        return [
+            self._caption(found, features[[row]] if attention else None) for row, found in enumerate(best)
+        ]
+
+    def search_options(self, beam: int | None) -> SearchOptions:
+        settings = self.decoder.settings
+        width = settings.beam if beam is None else checked({"beam": beam}, "--beam")["beam"]
+        return SearchOptions(width, settings.max_length, settings.length_penalty, settings.no_repeat)
+
+    def _encode(self, images: Iterable[ImageSource], counted: bool) -> Iterator[Features | PhotoError]:
+        results, total = self.encoder.encode(images), len(images) if isinstance(images, Sequence) else None
+        with (self.progress if counted else SILENT).task("Encoding", total, "photos") as advance:
+            for result in results:
+                advance(1)
+                yield result
+
+    @torch.no_grad()
+    def _caption(self, found: Hypothesis, features: Features | None) -> Caption:
+        tokens, maps = tuple(self.vocabulary.decode(found.words)), None
+        if features is not None:
+            targets = torch.tensor([found.words], device=self.decoder.device)
+            weights = self.decoder.attention_weights(features.to(self.decoder.device), targets)
+            maps = weights.reshape(len(tokens), self.spec.grid, self.spec.grid).cpu().numpy()
+        return Caption(sentence(tokens), found.log_prob, tokens, maps)
+
+
+def new_decoder(settings: Settings, vocabulary: Vocabulary, spec: EncoderSpec) -> Decoder:
+    return Decoder(settings, len(vocabulary), spec.architecture.pooled_size, spec.architecture.grid_channels)
+
+
+def run_encoder(run: Run) -> EncoderSpec:
+    """The encoder that the run's best weights go with, fine-tuned stages included."""
+    spec, path = base_encoder(run), run.best_weights
+    tuned = read_part(path, "encoder")
+    return replace(spec, tuning=_fingerprint(tuned), tuned_weights=path) if tuned else spec
+
+
+def base_encoder(run: Run) -> EncoderSpec:
+    try:
+        return EncoderSpec.from_record(
+            run.encoder, run.file(runs.ENCODER_WEIGHTS) if run.settings.weights else None
+        )
+    except (KeyError, TypeError, AttributeError) as error:
+        raise run.damaged(runs.RECORD) from error
+
+
+def _fingerprint(tensors: Mapping[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(tensors[name].numpy().tobytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,184 @@
+"""Where runs are, and their settings, vocabulary and history. Needs no torch."""
+
+import csv
+import io
+import itertools
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime, timezone
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from showtell.config import read_settings
+from showtell.errors import ShowtellError, some
+from showtell.files import locate, read_record, write_json, write_text
+from showtell.progress import SILENT, Progress
+from showtell.settings import Settings
+from showtell.text import Vocabulary
+
+FORMAT = 1
+HOME = "runs"
+RECORD = "run.json"
+SETTINGS = "settings.yaml"
+VOCABULARY = "vocabulary.json"
+TRAINED_ON = "trained_on.txt"
+HISTORY = "history.csv"
+CURVES = "curves.png"
+WEIGHTS = "weights.safetensors"
+ENCODER_WEIGHTS = "encoder.safetensors"
+EVALUATIONS = "evaluations"
+RESUME_STATE = "resume.safetensors"
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    data: str  # the data set's folder, as it was given
+    data_hash: str  # of the photos and captions that it trains and validates on
+    drawn: bool  # trained on `shapes`
+    encoder: dict[str, Any]
+    init: str = ""  # the run that it started from
+    best_epoch: int = 0
+    finished: str = ""  # when, in ISO 8601
+
+    @property
+    def name(self) -> str:
+        return self.folder.resolve().name
+
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings(**read_settings(self.file(SETTINGS)))
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        try:
+            return Vocabulary(json.loads(self.file(VOCABULARY).read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise self.damaged(VOCABULARY) from error
+
+    @property
+    def best_weights(self) -> Path:
+        if not (self.finished or (self.folder / WEIGHTS).is_file()):
+            raise ShowtellError(
+                f"{self.folder} has not finished an epoch. Run: showtell train --name {self.folder} --resume"
+            )
+        return self.file(WEIGHTS)
+
+    @property
+    def trained_on(self) -> set[str]:
+        """The digests of the photos that it, or the run it started from, was trained on."""
+        return {line.partition("\t")[0] for line in self.file(TRAINED_ON).read_text("utf-8").splitlines()}
+
+    @property
+    def history(self) -> list[dict[str, float]]:
+        """One row an epoch."""
+        if not (self.folder / HISTORY).is_file():
+            return []
+        try:
+            rows = csv.DictReader(self.file(HISTORY).read_text("utf-8-sig").splitlines())
+            return [{key: float(value) for key, value in row.items() if value} for row in rows]
+        except (ValueError, TypeError) as error:
+            raise self.damaged(HISTORY) from error
+
+    def write_history(self, history: Sequence[Mapping[str, float]]) -> None:
+        text = io.StringIO()
+        writer = csv.DictWriter(
+            text, list({key: None for row in history for key in row}), lineterminator="\n"
+        )
+        writer.writeheader()
+        writer.writerows({key: f"{value:.6g}" for key, value in row.items()} for row in history)
+        write_text(self.folder / HISTORY, text.getvalue())
+
+    def file(self, name: str) -> Path:
+        if not (self.folder / name).is_file():
+            raise self.damaged(name)
+        return self.folder / name
+
+    def damaged(self, name: str) -> ShowtellError:
+        return ShowtellError(
+            f"{self.folder / name} is missing or damaged. Copy the run again, or retrain it."
+        )
+
+    def saved(self, **changes: Any) -> "Run":
+        """Write the record, with these changes."""
+        run = replace(self, **changes)
+        fields = {key: value for key, value in asdict(run).items() if key != "folder"}
+        write_json(run.folder / RECORD, {"format": FORMAT, **fields})
+        return run
+
+    @classmethod
+    def load(cls, folder: Path) -> "Run":
+        record = read_record(folder / RECORD, FORMAT)
+        try:
+            return cls(folder, **{key: value for key, value in record.items() if key != "format"})
+        except TypeError as error:
+            raise ShowtellError(
+                f"{folder / RECORD} is damaged. Copy the run again, or retrain it."
+            ) from error
+
+
+def now() -> str:
+    return datetime.now(timezone.utc).isoformat(timespec="microseconds")
+
+
+def run_folders() -> list[Path]:
+    """The runs under ./runs, the last written first. A sweep's trials lie deeper, and are not listed."""
+    records = sorted(Path(HOME).glob(f"*/{RECORD}"), key=lambda path: -path.stat().st_mtime_ns)
+    return [record.parent for record in records]
+
+
+def open_run(
+    name: str | Path | Run | None = None, progress: Progress = SILENT, for_photos: bool = False
+) -> Run:
+    """The run with this name or path, or else the newest finished. `for_photos` passes over `shapes` runs."""
+    if isinstance(name, Run):
+        return name
+    if name is None:
+        run = _newest(for_photos, progress)
+        progress.notice(f"Using the newest finished run, {run.name}.")
+        return run
+    for folder in (locate(name, HOME), Path(name)):
+        if (folder / RECORD).is_file():
+            return Run.load(folder)
+    names = [folder.name for folder in run_folders()]
+    fix = f"The runs here are: {some(names, 10)}." if names else "Make one with: showtell train"
+    raise ShowtellError(f"There is no run '{name}'. {fix}")
+
+
+def readable_runs(progress: Progress) -> list[Run]:
+    runs = []
+    for folder in run_folders():
+        try:
+            runs.append(Run.load(folder))
+        except ShowtellError as error:
+            progress.notice(f"Passing over a run. {error}")
+    return runs
+
+
+def _newest(for_photos: bool, progress: Progress) -> Run:
+    runs = readable_runs(progress)
+    finished = sorted((run for run in runs if run.finished), key=lambda run: run.finished, reverse=True)
+    if usable := [run for run in finished if not (for_photos and run.drawn)]:
+        return usable[0]
+    if finished:
+        raise ShowtellError(
+            f"Only runs trained on drawn shapes are here. Name one with --model {finished[0].name}, or train "
+            "on photos: showtell prepare flickr8k, then showtell train."
+        )
+    if runs:
+        raise ShowtellError(f"No run has finished yet. Run: showtell train --name {runs[0].name} --resume")
+    raise ShowtellError(f"There is no finished run in {Path(HOME).resolve()}. Make one with: showtell train")
+
+
+def claim_folder(stem: str) -> Path:
+    """A new, empty `runs/STEM-N`. Two processes never get the same one."""
+    for number in itertools.count(1):
+        folder = Path(HOME, f"{stem}-{number}")
+        try:
+            folder.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        break
+    return folder

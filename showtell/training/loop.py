@@ -1,0 +1,172 @@
+"""The training loop: epochs of steps, each followed by validation and a checkpoint."""
+
+import math
+import time
+from collections import defaultdict
+
+import numpy as np
+import torch
+
+from showtell import runs
+from showtell.captioner import Captioner
+from showtell.errors import DivergedError, ShowtellError
+from showtell.model.decoding import FeatureTable
+from showtell.progress import Progress
+from showtell.report.curves import save_curves
+from showtell.runs import Run
+from showtell.scoring import score
+from showtell.training.batches import Examples, cut
+from showtell.training.corpus import Corpus
+from showtell.training.inputs import CachedInputs, TunedInputs
+from showtell.training.objectives import Objective
+from showtell.training.optimizers import Optimizers
+from showtell.training.schedules import ranking_weight, rate_factor
+from showtell.vision.weights import read_part, write_parts
+
+VALIDATION_METRICS = ("bleu_1", "bleu_4", "cider", "recall_at_5", "unique")
+VALIDATION_BATCH = 128
+
+
+class Trainer:
+    def __init__(
+        self,
+        run: Run,
+        corpus: Corpus,
+        captioner: Captioner,
+        inputs: CachedInputs | TunedInputs,
+        progress: Progress,
+    ) -> None:
+        self.run, self.corpus, self.captioner, self.inputs = run, corpus, captioner, inputs
+        self.progress = progress
+        self.settings = settings = run.settings
+        self.examples = Examples.build(corpus.training_tokens, run.vocabulary, settings.max_length)
+        self.held_out = Examples.build(corpus.validation_tokens, run.vocabulary, settings.max_length)
+        self.decoder = captioner.decoder
+        self.objective = Objective(self.decoder, float(self.examples.lengths.mean())).to(self.decoder.device)
+        self.optimizers = Optimizers(self.objective, inputs.parameters.values())
+        self.epochs, self.batch_size = settings.epochs or 1, settings.batch_size or 1
+        self.steps_per_epoch = math.ceil(len(self.examples) / self.batch_size)
+        self.history: list[dict[str, float]] = []
+
+    def train(self) -> Run:
+        for epoch in range(len(self.history) + 1, self.epochs + 1):
+            started = time.perf_counter()
+            record = {"epoch": epoch, **self._train_epoch(epoch), **self._validate(epoch)}
+            self.history.append(record | {"seconds": round(time.perf_counter() - started, 1)})
+            self._save(is_best=self._best_epoch() == epoch)
+            self.progress.epoch(self.history[-1], self.epochs, self._best_epoch() == epoch)
+        self._publish()
+        return self.run.saved(finished=runs.now())
+
+    def _train_epoch(self, epoch: int) -> dict[str, float]:
+        # An epoch's chance depends on its number alone, so a resumed run needs no generator's state.
+        chance = np.random.default_rng([self.settings.seed, epoch])
+        torch.manual_seed(int(chance.integers(2**62)))
+        batches = cut(self.inputs.order(self.examples, self.batch_size, chance), self.batch_size)
+        totals: dict[str, float] = defaultdict(float)
+        self.objective.train()
+        with self.progress.task(f"Epoch {epoch}/{self.epochs}", len(self.examples), "captions") as advance:
+            for done, index in enumerate(chance.permutation(len(batches))):
+                figures, schedule = self._step(batches[index], (epoch - 1) * self.steps_per_epoch + done)
+                self._require_finite(sum(figures.values()), epoch)
+                for name, value in figures.items():
+                    totals[name] += value
+                means = {name: total / (done + 1) for name, total in totals.items()} | schedule
+                self.progress.status(means)
+                advance(len(batches[index]))
+        return means
+
+    def _step(self, batch: np.ndarray, step: int) -> tuple[dict[str, float], dict[str, float]]:
+        """Gives the step's losses, and the scheduled values that it used."""
+        steps, device = self.epochs * self.steps_per_epoch, self.decoder.device
+        weight = ranking_weight(self.settings, step, steps)
+        photos, targets = self.examples.photos[batch], self.examples.padded(batch).to(device)
+        features = self.inputs.training(photos)
+        loss, figures = self.objective(features, targets, torch.from_numpy(photos).to(device), weight)
+        self.optimizers.step(loss, rate_factor(self.settings, step, self.steps_per_epoch, steps))
+        return {name: value.item() for name, value in figures.items()}, {
+            "ranking_weight": weight
+        } if weight else {}
+
+    def _validate(self, epoch: int) -> dict[str, float]:
+        self.objective.eval()
+        features = self.inputs.validation()
+        loss = self._validation_loss(features)
+        self._require_finite(loss, epoch)
+        captions = [
+            caption.text for caption in self.captioner.caption_features(features, progress=self.progress)
+        ]
+        wants_meteor = self.settings.validate_meteor or self.settings.select_by == "meteor"
+        metrics = [*VALIDATION_METRICS, *(["meteor"] if wants_meteor else [])]
+        scores = score(captions, [photo.captions for photo in self.corpus.validation], metrics=metrics)
+        if self.settings.select_by not in ("loss", *scores):
+            raise ShowtellError(f"{' '.join(scores.notices)} Train again with --set select_by=cider.")
+        return {"val_loss": loss, **{f"val_{name}": scores[name] for name in metrics if name in scores}}
+
+    @torch.no_grad()
+    def _validation_loss(self, features: FeatureTable) -> float:
+        """Cross-entropy a word, as `train_loss` is, but without dropout."""
+        total, device, lengths = 0.0, self.decoder.device, self.held_out.lengths
+        for batch in cut(np.argsort(lengths, kind="stable"), VALIDATION_BATCH):
+            photos = features[self.held_out.photos[batch].tolist()].to(device)
+            total -= self.decoder.log_likelihood(photos, self.held_out.padded(batch).to(device)).sum().item()
+        return total / float(lengths.sum())
+
+    def _require_finite(self, loss: float, epoch: int) -> None:
+        if not math.isfinite(loss):
+            kept = (
+                f"The weights of epoch {self._best_epoch()} are kept in {self.run.folder}. "
+                if self.history
+                else ""
+            )
+            raise DivergedError(
+                f"The loss stopped being finite in epoch {epoch}. {kept}"
+                "Train again with a lower learning_rate or ranking weight."
+            )
+
+    def _best_epoch(self) -> int:
+        """Ties, as when every caption is right, go to the lower validation loss."""
+        sign = -1 if self.settings.select_by == "loss" else 1
+        measure = f"val_{self.settings.select_by}"
+        return int(max(self.history, key=lambda row: (sign * row[measure], -row["val_loss"]))["epoch"])
+
+    def _save(self, is_best: bool) -> None:
+        # The resume state commits the epoch. Dying before it is written repeats the epoch, to the same effect.
+        if is_best:
+            write_parts(
+                self.run.folder / runs.WEIGHTS, decoder=self.decoder.state_dict(), encoder=self.inputs.tuned
+            )
+        columns = {name: [row[name] for row in self.history] for name in self.history[0]}
+        write_parts(
+            self.run.folder / runs.RESUME_STATE,
+            model=self.objective.state_dict(),
+            encoder=self.inputs.tuned,
+            optimizer=self.optimizers.tensors(),
+            history={
+                f"{place:02}.{name}": torch.tensor(values, dtype=torch.float64)
+                for place, (name, values) in enumerate(columns.items())
+            },
+        )
+        self._publish()
+
+    def _publish(self) -> None:
+        self.run.write_history(self.history)
+        self.run = self.run.saved(best_epoch=self._best_epoch())
+        save_curves(self.run.folder / runs.CURVES, self.history, self.run.best_epoch)
+
+    def restore(self) -> None:
+        path = self.run.file(runs.RESUME_STATE)
+        try:
+            self.objective.load_state_dict(read_part(path, "model"))
+            self.optimizers.restore(read_part(path, "optimizer"))
+            tuned = read_part(path, "encoder")
+            for name, value in self.inputs.parameters.items():
+                value.data.copy_(tuned[name])
+        except (RuntimeError, KeyError, IndexError) as error:
+            raise ShowtellError(
+                f"{path} does not fit {runs.SETTINGS}. Undo any change to that file."
+            ) from error
+        columns = {
+            key.partition(".")[2]: value.tolist() for key, value in sorted(read_part(path, "history").items())
+        }
+        self.history = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

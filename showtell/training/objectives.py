@@ -1,0 +1,53 @@
+"""What a training step minimises: cross-entropy, plus the weighted ranking loss."""
+
+import torch
+from torch import Tensor, nn
+
+from showtell.model.decoder import Decoder
+from showtell.model.features import Features
+from showtell.model.ranking import Ranker, contrastive_loss, ranking_accuracy, ranking_loss
+from showtell.text import PAD
+
+
+class Objective(nn.Module):
+    def __init__(self, decoder: Decoder, mean_length: float) -> None:
+        super().__init__()
+        self.decoder, self.settings, self.mean_length = decoder, decoder.settings, mean_length
+        self.ranker: Ranker | None = None
+        if self.settings.ranking_weight:
+            pooled_size = len(decoder.projection.pooled_scale.mean)
+            self.ranker = Ranker(self.settings, decoder.embedding.num_embeddings, pooled_size)
+
+    def forward(
+        self, features: Features, targets: Tensor, photos: Tensor, ranking_weight: float
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The loss to minimise, and the figures to report."""
+        real, state = targets != PAD, self.decoder.start(features)
+        log_probs = self.decoder(state, targets).log_softmax(-1)
+        surprise = nn.functional.nll_loss(log_probs, targets[real], reduction="sum")
+        smoothing = self.settings.label_smoothing
+        loss = (1 - smoothing) * surprise - smoothing * log_probs.sum() / log_probs.shape[1]
+        # Dividing by the usual number of words makes a word count the same in long and short batches.
+        words = len(targets) * self.mean_length
+        loss, figures = loss / words, {"train_loss": surprise / words}
+        if self.ranker is None:
+            return loss, figures
+        if self.settings.ranker_learns_from == "human":
+            pooled = self.decoder.projection.pooled_scale(features.pooled.detach())
+            images = self.ranker.image(pooled)
+            human = self.ranker(self.ranker.embedding(targets[real]), real, images)
+            loss = loss + contrastive_loss(human, photos)
+            similarity = _judge(self.ranker, log_probs.exp(), real, images.detach())
+        else:
+            similarity = self.ranker(log_probs.exp() @ self.decoder.embedding.weight, real, state.image)
+        ranking = ranking_loss(similarity, photos, self.settings.ranking_margin)
+        figures |= {"ranking_loss": ranking, "ranking_accuracy": ranking_accuracy(similarity, photos)}
+        return loss + ranking_weight * ranking, figures
+
+
+def _judge(ranker: Ranker, probabilities: Tensor, real: Tensor, images: Tensor) -> Tensor:
+    """The ranker's view of the decoder's soft words. Held fixed, it leaves the decoder to do the improving."""
+    fixed = {name: value.detach() for name, value in ranker.named_parameters()}
+    return torch.func.functional_call(
+        ranker, fixed, (probabilities @ fixed["embedding.weight"], real, images)
+    )

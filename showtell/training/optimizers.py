@@ -1,0 +1,65 @@
+"""The optimisers of the decoder, the encoder's tuned stages and the ranker, stepped as one."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+import torch
+from torch import Tensor, nn
+
+from showtell.training.objectives import Objective
+
+RMSPROP_ALPHA = 0.8
+
+
+class Optimizers:
+    def __init__(self, objective: Objective, encoder_parameters: Iterable[nn.Parameter]) -> None:
+        self.decoder = objective.decoder
+        self.settings = settings = objective.settings
+        groups = [
+            {"params": [value for value in self.decoder.parameters() if value.dim() > 1]},
+            {"params": [value for value in self.decoder.parameters() if value.dim() <= 1], "weight_decay": 0},
+            {"params": list(encoder_parameters), "weight_decay": 0, "lr": settings.finetune_rate},
+        ]
+        betas, rate = (settings.beta1, settings.beta2), settings.learning_rate or 0
+        self.all: list[torch.optim.Optimizer] = [
+            torch.optim.AdamW(groups, rate, betas, weight_decay=settings.weight_decay, fused=True)
+        ]
+        if (ranker := objective.ranker) and settings.ranker_optimizer == "rmsprop":
+            self.all.append(torch.optim.RMSprop(ranker.parameters(), settings.ranker_rate, RMSPROP_ALPHA))
+        elif ranker:
+            self.all.append(torch.optim.Adam(ranker.parameters(), settings.ranker_rate, fused=True))
+        self._rates = [[group["lr"] for group in optimizer.param_groups] for optimizer in self.all]
+
+    def step(self, loss: Tensor, rate_factor: float) -> None:
+        loss.backward()
+        table, frozen = self.decoder.embedding.weight.data, self.decoder.frozen_words
+        kept = table[frozen]  # put back afterwards, since weight decay moves rows that have no gradient
+        for optimizer, rates in zip(self.all, self._rates, strict=True):
+            for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                group["lr"] = rate * rate_factor
+            self._clip([value for group in optimizer.param_groups for value in group["params"]])
+            optimizer.step()
+            optimizer.zero_grad()
+        table[frozen] = kept
+
+    def _clip(self, parameters: list[Tensor]) -> None:
+        if self.settings.clip and self.settings.clip_by == "norm":
+            nn.utils.clip_grad_norm_(parameters, self.settings.clip)
+        elif self.settings.clip:
+            nn.utils.clip_grad_value_(parameters, self.settings.clip)
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {
+            f"{number}.{index}.{name}": value
+            for number, optimizer in enumerate(self.all)
+            for index, state in optimizer.state_dict()["state"].items()
+            for name, value in state.items()
+        }
+
+    def restore(self, tensors: Mapping[str, Tensor]) -> None:
+        states: list[dict[int, dict[str, Tensor]]] = [defaultdict(dict) for _ in self.all]
+        for key, value in tensors.items():
+            number, index, name = key.split(".")
+            states[int(number)][int(index)][name] = value
+        for optimizer, state in zip(self.all, states, strict=True):
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})

@@ -1,0 +1,100 @@
+"""From what the user asked for to a run's full settings, vocabulary and encoder."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from showtell.captioner import run_encoder
+from showtell.config import fit_to_data
+from showtell.data.vectors import read_vectors
+from showtell.errors import ShowtellError, UsageError
+from showtell.progress import Progress
+from showtell.runs import Run
+from showtell.settings import RULES, Settings
+from showtell.text import Vocabulary
+from showtell.training.corpus import Corpus
+from showtell.vision.catalogue import EncoderSpec, encoder_spec
+
+
+@dataclass(frozen=True)
+class Recipe:
+    settings: Settings
+    vocabulary: Vocabulary
+    spec: EncoderSpec
+    vectors: dict[str, np.ndarray]  # by word; empty without `word_vectors`
+
+
+def make_recipe(asked: Mapping[str, Any], corpus: Corpus, parent: Run | None, progress: Progress) -> Recipe:
+    """`asked` holds the preset's, the file's and the flags' settings. `parent` is the run to start from."""
+    base = _inherited(asked, parent) if parent else _prepared(asked, corpus)
+    captions = corpus.training_captions
+    settings = fit_to_data(Settings(**{**base, **asked}), len(captions), len(corpus.validation), bool(parent))
+    _check_together(settings, parent)
+    vocabulary = (parent.vocabulary if parent else Vocabulary()).extended(captions, settings.min_count or 1)
+    if not vocabulary.words:
+        raise ShowtellError(
+            f"No word occurs {settings.min_count} times in the training captions. Lower min_count."
+        )
+    if cut := sum(len(tokens) > settings.max_length for tokens in captions):
+        progress.notice(f"{cut:,} training captions are cut to max_length, {settings.max_length} words.")
+    spec = run_encoder(parent) if parent else encoder_spec(settings.encoder, settings.weights, settings.grid)
+    vectors = {}
+    if settings.word_vectors:
+        vectors = _covered(settings.word_vectors, vocabulary, captions, progress)
+        settings = _sized_to(vectors, settings, "embedding_size" in {**base, **asked})
+    return Recipe(settings, vocabulary, spec, vectors)
+
+
+def _prepared(asked: Mapping[str, Any], corpus: Corpus) -> dict[str, Any]:
+    """The data set's encoder. Its weights file does not carry over to another network."""
+    prepared = dict(corpus.dataset.encoder)
+    if asked.get("encoder", prepared["encoder"]) != prepared["encoder"]:
+        del prepared["weights"]
+    return prepared | ({} if asked.get("grid", prepared["grid"]) else {"attention": False})
+
+
+def _inherited(asked: Mapping[str, Any], parent: Run) -> dict[str, Any]:
+    fixed = {name: getattr(parent.settings, name) for name, rule in RULES.items() if rule.shapes_model}
+    for name, value in fixed.items():
+        if asked.get(name, value) != value:
+            raise UsageError(f"--init fixes {name} at '{value}', as in {parent.name}. Leave {name} out.")
+    carried = ("max_length", "beam", "length_penalty", "no_repeat")
+    return fixed | {name: getattr(parent.settings, name) for name in carried}
+
+
+def _check_together(settings: Settings, parent: Run | None) -> None:
+    if settings.attention and not settings.grid:
+        raise UsageError("Attention needs a grid. Add --set grid=4, or --set attention=false.")
+    if settings.finetune_stages and not parent:
+        raise UsageError("Fine-tuning the encoder is a second phase. Train a run first, then add --init RUN.")
+    if settings.finetune_stages and settings.batching == "similar":
+        raise UsageError("Fine-tuning the encoder batches by photo. Leave out batching=similar.")
+    if settings.freeze_vectors and not settings.word_vectors:
+        raise UsageError("freeze_vectors needs vectors to freeze. Add --set word_vectors=FILE.")
+    if settings.ranking_weight and settings.batch_size == 1:
+        raise UsageError("The ranking loss compares the photos of a batch. Set batch_size to 2 or more.")
+
+
+def _covered(
+    file: str, vocabulary: Vocabulary, captions: list[list[str]], progress: Progress
+) -> dict[str, np.ndarray]:
+    vectors = read_vectors(Path(file).expanduser(), set(vocabulary.words))
+    share = sum(token in vectors for tokens in captions for token in tokens) / sum(map(len, captions))
+    progress.notice(
+        f"{file} covers {len(vectors):,} of {len(vocabulary.words):,} vocabulary words "
+        f"({len(vectors) / len(vocabulary.words):.1%}), and {share:.1%} of the training text."
+    )
+    return vectors
+
+
+def _sized_to(vectors: dict[str, np.ndarray], settings: Settings, size_is_fixed: bool) -> Settings:
+    size = len(next(iter(vectors.values())))
+    if size_is_fixed and size != settings.embedding_size:
+        raise UsageError(
+            f"{settings.word_vectors} has vectors of {size} values, but embedding_size is "
+            f"{settings.embedding_size}. Add --set embedding_size={size}, or use other vectors."
+        )
+    return replace(settings, embedding_size=size)

@@ -1,0 +1,124 @@
+"""`train --sweep`: a search for the settings with the best validation CIDEr.
+
+Each trial is an ordinary run in `runs/NAME/trials/`, and `sweep.json` lists them, so no database is needed
+to resume. At the end the best trial is copied to `runs/NAME` itself.
+"""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from showtell import runs
+from showtell.config import asked_settings
+from showtell.data.dataset import Dataset, open_dataset
+from showtell.errors import DivergedError, ShowtellError, UsageError
+from showtell.files import exclusive, locate, read_record, replacing, write_json
+from showtell.progress import SILENT, Progress
+from showtell.runs import Run
+from showtell.training.space import Space, read_space, suggest_settings
+from showtell.training.start import require_unused, train
+
+FORMAT = 1
+RECORD = "sweep.json"
+
+
+@dataclass(frozen=True)
+class Trial:
+    number: int
+    settings: dict[str, Any]
+    cider: float | None  # None if its loss stopped being finite
+
+
+@dataclass(frozen=True)
+class Sweep:
+    best: Run
+    trials: tuple[Trial, ...]
+
+
+def sweep(
+    file: str | Path,
+    data: str | Path | Dataset | None = None,
+    name: str | Path | None = None,
+    *,
+    preset: str | None = None,
+    config: str | Path | None = None,
+    init: str | Path | None = None,
+    resume: bool = False,
+    device: str = "auto",
+    progress: Progress = SILENT,
+    **settings: Any,
+) -> Sweep:
+    """Run the trials that `file` describes. The other arguments are `train`'s, and hold for every trial."""
+    space, asked = read_space(Path(file)), asked_settings(preset, config, settings)
+    if both := sorted(space.parameters.keys() & settings.keys()):
+        raise UsageError(f"{both[0]} is searched by {file} and also fixed by a flag. Keep one of the two.")
+    folder = locate(name or f"{Path(file).stem}-sweep", runs.HOME)
+    if resume:
+        plan, trials = _stored(folder, space, asked)
+    else:
+        if (folder / RECORD).exists():
+            raise ShowtellError(f"The sweep {folder} exists already. Add --resume, or choose another --name.")
+        require_unused(folder)
+        plan = {"data": open_dataset(data, progress).folder.as_posix(), "init": init and str(init)}
+        plan, trials = plan | {"settings": asked, "parameters": space.parameters}, []
+    with exclusive(folder):
+        while len(trials) < space.trials:
+            _save(folder, plan, trials)
+            chosen = suggest_settings(space, [(trial.settings, trial.cider) for trial in trials])
+            trial = Trial(len(trials) + 1, chosen, None)
+            listed = ", ".join(f"{key}={value}" for key, value in chosen.items())
+            progress.notice(f"Trial {trial.number} of {space.trials}: {listed}")
+            trials.append(_run_trial(folder, plan, trial, device, progress))
+        _save(folder, plan, trials)
+        return Sweep(_promote(folder, trials), tuple(trials))
+
+
+def _save(folder: Path, plan: Mapping[str, Any], trials: list[Trial]) -> None:
+    write_json(
+        folder / RECORD, {"format": FORMAT, "plan": plan, "trials": [asdict(trial) for trial in trials]}
+    )
+
+
+def _stored(folder: Path, space: Space, asked: Mapping[str, Any]) -> tuple[dict[str, Any], list[Trial]]:
+    if not (folder / RECORD).is_file():
+        raise ShowtellError(f"There is no sweep in {folder}. Name it with --name, or leave out --resume.")
+    record = read_record(folder / RECORD, FORMAT)
+    plan = record["plan"]
+    given = {key: list(value) if isinstance(value, tuple) else value for key, value in asked.items()}
+    if plan["parameters"] != space.parameters or plan["settings"] | given != plan["settings"]:
+        raise UsageError(f"{folder} was started with other parameters or settings. Choose another --name.")
+    return plan, [Trial(**trial) for trial in record["trials"]]
+
+
+def _trial_folder(folder: Path, trial: Trial) -> Path:
+    return folder / "trials" / f"{trial.number:03}"
+
+
+def _run_trial(folder: Path, plan: Mapping[str, Any], trial: Trial, device: str, progress: Progress) -> Trial:
+    place = _trial_folder(folder, trial)
+    options = {"init": plan["init"], "resume": (place / runs.RECORD).exists(), "device": device}
+    settings = plan["settings"] | trial.settings | {"select_by": "cider"}
+    try:
+        run = train(Path(plan["data"]), place, progress=progress, **options, **settings)
+    except DivergedError as error:
+        progress.notice(f"Trial {trial.number} failed. {error}")
+        return trial
+    return replace(trial, cider=run.history[run.best_epoch - 1]["val_cider"])
+
+
+def _promote(folder: Path, trials: list[Trial]) -> Run:
+    scored = [trial for trial in trials if trial.cider is not None]
+    if not scored:
+        raise ShowtellError(
+            f"Every trial in {folder} failed. Search lower learning rates, under another --name."
+        )
+    source = _trial_folder(folder, max(scored, key=lambda trial: trial.cider or 0))
+    # Without its record the folder is no run, so a half-made copy is never loaded.
+    (folder / runs.RECORD).unlink(missing_ok=True)
+    for path in source.glob("[!.]*"):
+        if path.is_file() and path.name != runs.RECORD:
+            with replacing(folder / path.name) as temporary:
+                shutil.copyfile(path, temporary)
+    return Run.load(source).saved(folder=folder, finished=runs.now())

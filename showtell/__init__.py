@@ -1,3 +1,45 @@
-"""Train, score and run image captioners."""
+"""Train, score and run image captioners.
+
+The names below are imported when they are first used, so that `import showtell` does not load torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from showtell.captioner import Caption as Caption
+    from showtell.captioner import Captioner as Captioner
+    from showtell.comparison import compare as compare
+    from showtell.errors import ShowtellError as ShowtellError
+    from showtell.evaluation import evaluate as evaluate
+    from showtell.preparation import prepare as prepare
+    from showtell.progress import Progress as Progress
+    from showtell.scoring import score as score
+    from showtell.training.start import train as train
+    from showtell.training.sweep import sweep as sweep
 
 __version__ = "0.1.0"
+
+_MODULES = {
+    "Caption": "captioner",
+    "Captioner": "captioner",
+    "Progress": "progress",
+    "ShowtellError": "errors",
+    "compare": "comparison",
+    "evaluate": "evaluation",
+    "prepare": "preparation",
+    "score": "scoring",
+    "sweep": "training.sweep",
+    "train": "training.start",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'showtell' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"showtell.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *_MODULES])

@@ -1,0 +1,3 @@
+from showtell.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""The commands: parse, call the library, render. The only user of Typer and Rich."""

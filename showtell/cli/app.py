@@ -1,0 +1,65 @@
+"""The `showtell` program, and how its failures reach the user."""
+
+import errno
+import io
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from showtell import __version__
+from showtell.cli import caption, compare, evaluate, prepare, train
+from showtell.cli.console import say
+from showtell.cli.options import Debug
+from showtell.errors import ShowtellError, UsageError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (prepare.prepare, train.train, evaluate.evaluate, caption.caption, compare.compare):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"showtell {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def showtell(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+    debug: Debug = False,
+) -> None:
+    """Train, score and run image captioners. Start with: showtell prepare flickr8k"""
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as tidily as on Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app(prog_name="showtell")
+    except Exception as error:
+        if "--debug" in sys.argv:
+            raise
+        say(f"Error: {_explain(error)}", "red")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, ShowtellError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        place = f"{error.filename2 or error.filename}: " if error.filename else ""
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        return f"{place}{error.strerror}. {'Make room' if full else 'Check the path and its permissions'}, then try again."
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return "There is not enough memory. Lower batch_size or --beam, or use --device cpu."
+    return f"Unexpected {type(error).__name__}: {error}. Run again with --debug for the traceback."

@@ -1,0 +1,100 @@
+"""`showtell evaluate`"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import showtell
+from showtell.cli import options
+from showtell.cli.console import TerminalProgress, say, show, show_json, show_table
+
+if TYPE_CHECKING:
+    from showtell.evaluation import Evaluation
+
+GROUP_STARTS = ("recall_at_1", "mean_bleu_1", "mean_length")
+
+
+def evaluate(
+    run: Annotated[
+        str | None, Argument(metavar="RUN", help="A run's name or path. Default: the newest.")
+    ] = None,
+    data: options.Data = None,
+    split: options.Split = None,
+    beam: options.Beam = None,
+    distinct: options.Distinct = False,
+    results: Annotated[
+        Path | None, Option(metavar="FILE.json", help="Score this COCO results file in place of a run.")
+    ] = None,
+    references: options.ReferencesFile = None,
+    subset: options.Subset = False,
+    save: Annotated[
+        Path | None, Option(metavar="FILE.json", help="Write the captions as COCO results.")
+    ] = None,
+    as_json: options.Json = False,
+    report: options.Report = None,
+    overwrite: options.Overwrite = False,
+    device: options.Device = "auto",
+    debug: options.Debug = False,
+) -> None:
+    """Score a run, or any model's captions, against human captions."""
+    options.require_writable(overwrite, save, report)
+    evaluation = showtell.evaluate(
+        run,
+        data=data,
+        split=split,
+        beam=beam,
+        distinct=distinct,
+        results=results,
+        references=references,
+        subset=subset,
+        device=device,
+        progress=TerminalProgress(),
+    )
+    if as_json:
+        show_json(evaluation.to_json())
+    else:
+        _show(evaluation)
+    for notice in evaluation.notices:
+        say(notice, "yellow")
+    if save:
+        evaluation.save(save)
+        say(f"Wrote the captions to {save}.")
+    if report:
+        evaluation.write_report(report)
+        say(f"Wrote the report to {report}.")
+
+
+def show_scores(evaluation: "Evaluation", columns: Mapping[str, Mapping[str, float]]) -> None:
+    """One row a score, and one column a system."""
+    from showtell.report.labels import LABELS, figure
+
+    rows: list[list[str] | None] = []
+    for key, label in LABELS.items():
+        if key in evaluation.scores or key in evaluation.description:
+            rows += [None] if key in GROUP_STARTS else []
+            rows.append([label, *(figure(key, column.get(key)) for column in columns.values())])
+    title = f"{evaluation.references.label}, {len(evaluation.captions):,} photos. Scores × 100."
+    show_table(title, ["", *columns], rows)
+
+
+def _show(evaluation: "Evaluation") -> None:
+    from showtell.published import CAVEAT
+
+    columns: dict[str, Mapping[str, float]] = {evaluation.name: evaluation.scores | evaluation.description}
+    if evaluation.human:
+        columns["One human"] = evaluation.human
+    show_scores(
+        evaluation, columns | {f"{paper} (quoted)": row for paper, row in evaluation.published.items()}
+    )
+    if evaluation.human:
+        show(
+            " ".join(
+                ["One human: each photo's first caption against its others.", *evaluation.human_notices]
+            ),
+            "dim",
+        )
+    if evaluation.published:
+        show(CAVEAT, "dim")
+    show(evaluation.signature, "dim")

@@ -1,0 +1,42 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from showtell.errors import ShowtellError, UsageError
+
+Data = Annotated[
+    str | None, Option(metavar="NAME", help="A prepared data set's name or path. Default: the newest.")
+]
+Split = Annotated[
+    str | None, Option(metavar="NAME", help="train, val or test. Default: test, or val if there is none.")
+]
+ReferencesFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Human captions for results files, in place of --data.")
+]
+Subset = Annotated[bool, Option("--subset", help="Score only the photos that a results file has.")]
+Beam = Annotated[int | None, Option(metavar="N", help="Beam width; 1 is greedy. Default: the run's own.")]
+Distinct = Annotated[bool, Option("--distinct", help="Tell apart photos that would share a caption.")]
+Weights = Annotated[
+    Path | None, Option(metavar="FILE", help="The encoder's weights, in place of the pretrained ones.")
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the tables.")]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a self-contained page.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace output files that exist.")]
+Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
+Debug = Annotated[bool, Option("--debug", help="Show the traceback of a failure.")]
+
+
+def require_writable(overwrite: bool, *paths: Path | None) -> None:
+    """Refuse before the work starts, not after it."""
+    given = [path for path in paths if path is not None]
+    if len({path.resolve() for path in given}) < len(given):
+        raise UsageError(f"Two outputs would both be {given[0]}. Give each a name of its own.")
+    for path in given:
+        if path.is_dir():
+            raise ShowtellError(f"{path} is a folder. Give the name of a file.")
+        if path.exists() and not overwrite:
+            raise ShowtellError(f"{path} exists already. Choose another name, or add --overwrite.")
+        path.parent.mkdir(parents=True, exist_ok=True)

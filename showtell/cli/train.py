@@ -1,0 +1,108 @@
+"""`showtell train`"""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+import showtell
+from showtell.cli.console import TerminalProgress, say, show, show_table
+from showtell.cli.options import Data, Debug, Device, Weights
+from showtell.errors import UsageError
+from showtell.settings import checked
+
+if TYPE_CHECKING:
+    from showtell.runs import Run
+    from showtell.training.sweep import Sweep
+
+
+def train(
+    data: Data = None,
+    name: Annotated[str | None, Option(metavar="RUN", help="The run's name. Default: a new one.")] = None,
+    preset: Annotated[
+        str | None, Option(metavar="NAME", help="A paper's recipe: show-and-tell or ranking.")
+    ] = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE.yaml", help="Settings, such as a run's settings.yaml.")
+    ] = None,
+    pairs: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting; may be repeated.")
+    ] = None,
+    encoder: Annotated[str | None, Option(metavar="NAME", help="Default: the one last prepared.")] = None,
+    weights: Weights = None,
+    epochs: Annotated[int | None, Option(metavar="N", help="Default: follows the size of the data.")] = None,
+    ranking_weight: Annotated[
+        float | None,
+        Option(metavar="W", help="The ranking loss's starting weight, such as 1e-6. Default: 0."),
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Default: 0.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Continue a stopped run from its last epoch.")] = False,
+    init: Annotated[str | None, Option(metavar="RUN", help="Start from this run's weights.")] = None,
+    sweep: Annotated[Path | None, Option(metavar="FILE.yaml", help="Search for the best settings.")] = None,
+    device: Device = "auto",
+    debug: Debug = False,
+) -> None:
+    """Train a captioner on a prepared data set into runs/RUN."""
+    flags = {
+        "encoder": encoder,
+        "weights": weights,
+        "epochs": epochs,
+        "ranking_weight": ranking_weight,
+        "seed": seed,
+    }
+    settings = _parse(pairs or [])
+    for key, value in flags.items():
+        settings |= {} if value is None else checked({key: value}, f"--{key.replace('_', '-')}")
+    options: dict[str, Any] = {
+        "preset": preset,
+        "config": config,
+        "init": init,
+        "resume": resume,
+        "device": device,
+    }
+    try:
+        if sweep:
+            search = showtell.sweep(sweep, data, name, progress=TerminalProgress(), **options, **settings)
+            _show_trials(search)
+            run = search.best
+        else:
+            run = showtell.train(data, name, progress=TerminalProgress(), **options, **settings)
+    except KeyboardInterrupt:
+        again = "the same command with --resume" if sweep else "showtell train --resume"
+        say(f"Stopped. Finished epochs are kept; to go on, run {again}")
+        raise
+    _show_result(run)
+
+
+def _parse(pairs: list[str]) -> dict[str, Any]:
+    for pair in pairs:
+        if "=" not in pair:
+            raise UsageError(f"--set takes KEY=VALUE, such as --set hidden_size=512, not '{pair}'.")
+    return checked(dict(pair.split("=", 1) for pair in pairs), "--set")
+
+
+def _show_result(run: "Run") -> None:
+    best = run.history[run.best_epoch - 1]
+    show(
+        f"{run.folder}: epoch {run.best_epoch} is the best by {run.settings.select_by}. Validation loss "
+        f"{best['val_loss']:.3f}, CIDEr {100 * best['val_cider']:.1f}, BLEU-4 {100 * best['val_bleu_4']:.1f} (× 100)."
+    )
+    say(f"Next: showtell evaluate {shlex.quote(str(run.folder))}")
+
+
+def _show_trials(search: "Sweep") -> None:
+    trials = sorted(search.trials, key=lambda trial: -1 if trial.cider is None else trial.cider, reverse=True)
+    keys = list(trials[0].settings)
+    rows = [
+        [
+            str(trial.number),
+            "failed" if trial.cider is None else f"{100 * trial.cider:.1f}",
+            *(
+                f"{value:.3g}" if isinstance(value, float) else str(value)
+                for value in trial.settings.values()
+            ),
+        ]
+        for trial in trials
+    ]
+    show_table("Trials by validation CIDEr × 100", ["Trial", "CIDEr", *keys], rows)

@@ -1,0 +1,149 @@
+"""`compare`: two or more systems on the same references, with paired significance tests."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from showtell.data.dataset import Dataset, ImageId
+from showtell.errors import ShowtellError, UsageError
+from showtell.evaluation import Evaluation, evaluate_results, evaluate_run, load_references
+from showtell.progress import SILENT, Progress
+from showtell.runs import Run, open_run
+from showtell.scoring.significance import Difference, paired_bootstrap
+from showtell.settings import RESAMPLES
+from showtell.tokenizer import tokenize
+
+System = str | Path | Run | Evaluation
+
+
+@dataclass(frozen=True)
+class LookAlikes:
+    """Photos to which one system gives the same caption, and which another tells apart."""
+
+    photos: tuple[ImageId, ...]
+    same_in: str
+    apart_in: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    systems: tuple[Evaluation, ...]  # the first is the baseline
+    differences: dict[str, dict[str, Difference]]  # by system, then by score: that system minus the baseline
+    resamples: int
+    seed: int
+
+    @property
+    def settings(self) -> dict[str, dict[str, Any]]:
+        """The settings in which the runs differ: by setting, then by run."""
+        runs = {one.name: asdict(one.run.settings) | one.search for one in self.systems if one.run}
+        table = {key: {name: own[key] for name, own in runs.items()} for key in next(iter(runs.values()), {})}
+        return {key: values for key, values in table.items() if len(set(values.values())) > 1}
+
+    @property
+    def notices(self) -> list[str]:
+        return list(dict.fromkeys(notice for system in self.systems for notice in system.notices))
+
+    def examples(self, count: int) -> list[ImageId]:
+        """A seeded sample of the photos whose captions differ."""
+        differing = [
+            photo
+            for photo in self.systems[0].captions
+            if len({tuple(tokenize(system.captions[photo])) for system in self.systems}) > 1
+        ]
+        return random.Random(self.seed).sample(differing, min(count, len(differing)))
+
+    def look_alikes(self) -> list[LookAlikes]:
+        """Between the baseline and each other system, in both directions, the largest groups first."""
+        baseline, *others = self.systems
+        pairs = [pair for other in others for pair in ((baseline, other), (other, baseline))]
+        return sorted((group for pair in pairs for group in _told_apart(*pair)), key=lambda g: -len(g.photos))
+
+    def to_json(self) -> dict[str, Any]:
+        differences = {
+            name: {key: asdict(one) | {"significant": one.significant} for key, one in own.items()}
+            for name, own in self.differences.items()
+        }
+        return {
+            "baseline": self.systems[0].name,
+            "systems": [system.summary() for system in self.systems],
+            "differences": differences,
+            "settings": self.settings,
+            "resamples": self.resamples,
+            "seed": self.seed,
+        }
+
+
+def compare(
+    *systems: System | Sequence[System],
+    data: str | Path | Dataset | None = None,
+    split: str | None = None,
+    references: str | Path | None = None,
+    beam: int | None = None,
+    subset: bool = False,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Progress = SILENT,
+) -> Comparison:
+    """Compare runs, results files (*.json) or finished evaluations with the first of them."""
+    given = [one for entry in systems for one in ([entry] if isinstance(entry, System) else entry)]
+    if len(given) < 2:
+        raise UsageError("compare needs two or more runs or results files: showtell compare FIRST SECOND")
+    opened = [one if isinstance(one, Evaluation) or _is_results_file(one) else open_run(one) for one in given]
+    done = [one for one in opened if isinstance(one, Evaluation)]
+    if data is None and references is None:
+        _require_one_data_set([one for one in opened if isinstance(one, Run)])
+    if done and data is None and references is None and split is None:
+        against = done[0].references
+    else:
+        against = load_references(data, split, references, progress)
+
+    def evaluated(system: System) -> Evaluation:
+        if isinstance(system, Run):
+            return evaluate_run(system, against, beam, False, device, progress)
+        return system if isinstance(system, Evaluation) else evaluate_results(Path(system), against, subset)
+
+    baseline, *others = _named_apart([evaluated(system) for system in opened])
+    differences = {
+        other.name: paired_bootstrap(baseline.scores, other.scores, resamples=resamples, seed=seed)
+        for other in others
+    }
+    return Comparison((baseline, *others), differences, resamples, seed)
+
+
+def _is_results_file(system: str | Path | Run) -> bool:
+    if isinstance(system, Run):
+        return False
+    return Path(system).is_file() or (Path(system).suffix.lower() == ".json" and not Path(system).is_dir())
+
+
+def _require_one_data_set(runs: Sequence[Run]) -> None:
+    if len({Path(run.data).name for run in runs}) > 1:
+        pairs = ", ".join(f"{run.name} on {Path(run.data).name}" for run in runs)
+        raise ShowtellError(
+            f"The runs were trained on different data sets ({pairs}), so their references differ. "
+            "Name the one to score them all on with --data."
+        )
+
+
+def _named_apart(systems: Sequence[Evaluation]) -> list[Evaluation]:
+    """Systems that share a name get their place in the list after it."""
+    names = [system.name for system in systems]
+    return [
+        replace(system, name=f"{system.name} ({place})") if names.count(system.name) > 1 else system
+        for place, system in enumerate(systems, 1)
+    ]
+
+
+def _told_apart(same: Evaluation, other: Evaluation) -> list[LookAlikes]:
+    sharing = defaultdict(list)
+    for photo, caption in same.captions.items():
+        sharing[tuple(tokenize(caption))].append(photo)
+    # Of each group, one photo for each caption that the other system gives.
+    groups = [
+        {tuple(tokenize(other.captions[photo])): photo for photo in group} for group in sharing.values()
+    ]
+    return [LookAlikes(tuple(group.values()), same.name, other.name) for group in groups if len(group) > 1]

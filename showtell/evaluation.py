@@ -1,0 +1,196 @@
+"""`evaluate`: score a run, or any model's results file, against human captions."""
+
+import contextlib
+import hashlib
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from showtell import __version__, runs
+from showtell.data.dataset import Dataset, ImageId, open_dataset
+from showtell.data.references import References, read_results, write_results
+from showtell.errors import ShowtellError, UsageError, some
+from showtell.files import sha256, write_json
+from showtell.progress import SILENT, Progress
+from showtell.published import PUBLISHED
+from showtell.runs import Run, open_run
+from showtell.scoring import Scores, describe, human_scores, score
+from showtell.settings import checked
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    name: str
+    references: References
+    captions: dict[ImageId, str] = field(repr=False)
+    scores: Scores
+    description: dict[str, float]  # mean_length, vocabulary and, where the training split is known, copied
+    notices: tuple[str, ...]
+    run: Run | None = field(default=None, repr=False)  # None for a results file
+    search: dict[str, Any] = field(default_factory=dict)  # empty for a results file
+
+    @cached_property
+    def human(self) -> Scores | None:
+        """One human caption of each photo, scored against its others."""
+        return human_scores(self.references.captions)
+
+    @property
+    def human_notices(self) -> list[str]:
+        """What applies to the human scores alone."""
+        return [notice for notice in self.human.notices if notice not in self.notices] if self.human else []
+
+    @property
+    def published(self) -> dict[str, dict[str, float]]:
+        """Quoted scores by paper; empty unless the references are a whole standard split."""
+        return PUBLISHED.get(self.references.hash, {})
+
+    @property
+    def signature(self) -> str:
+        """Scores are comparable when their `refs` agree, and repeatable when all of it does."""
+        search = [f"{key}:{str(value).lower()}" for key, value in self.search.items()] or ["search:unknown"]
+        references = self.references
+        data = [f"split:{references.label}", f"photos:{len(references.photos)}", f"refs:{references.hash}"]
+        return "|".join([*data, *search, f"showtell:{__version__}"])
+
+    def summary(self) -> dict[str, Any]:
+        """This system's own figures, as JSON values."""
+        figures = {"name": self.name, "signature": self.signature, "scores": dict(self.scores)}
+        return figures | {"description": self.description, "notices": list(self.notices)}
+
+    def to_json(self) -> dict[str, Any]:
+        data = {"data": self.references.name, "split": self.references.split, "photos": len(self.captions)}
+        return self.summary() | data | {"human": self.human, "quoted": self.published}
+
+    def save(self, path: str | Path) -> None:
+        """Write the captions as a COCO results file."""
+        write_results(Path(path), self.captions)
+
+
+def evaluate(
+    run: str | Path | Run | None = None,
+    *,
+    data: str | Path | Dataset | None = None,
+    split: str | None = None,
+    beam: int | None = None,
+    distinct: bool = False,
+    results: str | Path | None = None,
+    references: str | Path | None = None,
+    subset: bool = False,
+    device: str = "auto",
+    progress: Progress = SILENT,
+) -> Evaluation:
+    """Score a run (the newest unless named) or a `results` file, on a data set's split or `references`.
+
+    With `subset`, a results file may leave photos out, and only those that it has are scored.
+    """
+    if results is None:
+        if references is not None or subset:
+            raise UsageError("--references and --subset go with --results FILE. To score a run, use --data.")
+        chosen = open_run(run, progress)
+        return evaluate_run(
+            chosen, load_references(data, split, None, progress), beam, distinct, device, progress
+        )
+    if run is not None or beam is not None or distinct:
+        raise UsageError("--results scores captions as they are. Leave out the run, --beam and --distinct.")
+    return evaluate_results(Path(results), load_references(data, split, references, progress), subset)
+
+
+def load_references(
+    data: str | Path | Dataset | None, split: str | None, file: str | Path | None, progress: Progress
+) -> References:
+    if file is None:
+        return References.of_split(open_dataset(data, progress), split, progress)
+    if data is not None or split is not None:
+        raise UsageError("--references takes the place of --data and --split. Give one or the other.")
+    return References.of_file(Path(file), progress)
+
+
+def evaluate_results(path: Path, references: References, subset: bool) -> Evaluation:
+    captions, notices = read_results(path, references), []
+    if missing := [photo.id for photo in references.photos if photo.id not in captions]:
+        problem = f"{path} has no caption for {len(missing):,} photos of {references.label}: {some(missing)}."
+        if not subset:
+            raise ShowtellError(
+                f"{problem} Add them, or give --subset to score only the {len(captions):,} it has."
+            )
+        notices.append(f"{problem} They are left out, so the scores do not compare with the whole set's.")
+    return _scored(path.name, references.narrowed_to(captions), captions, notices)
+
+
+def evaluate_run(
+    run: Run, references: References, beam: int | None, distinct: bool, device: str, progress: Progress
+) -> Evaluation:
+    if (dataset := references.dataset) is None:
+        raise UsageError(f"The run {run.name} needs photos to caption. Give --data in place of --references.")
+    settings = run.settings
+    search = {"beam": settings.beam if beam is None else checked({"beam": beam}, "--beam")["beam"]}
+    search |= {name: getattr(settings, name) for name in ("length_penalty", "no_repeat", "max_length")}
+    search |= {"distinct": distinct}
+    texts = _run_captions(run, dataset, references, search, device, progress)
+    captions = {photo.id: text for photo, text in zip(references.photos, texts, strict=True)}
+    return _scored(run.name, references, captions, _run_notices(run, references), run=run, search=search)
+
+
+def _scored(
+    name: str, references: References, captions: dict[ImageId, str], notices: list[str], **source: Any
+) -> Evaluation:
+    captions = {photo.id: captions[photo.id] for photo in references.photos}
+    scores = score(captions, references.captions)
+    description = describe(captions, references.training_captions)
+    return Evaluation(name, references, captions, scores, description, (*notices, *scores.notices), **source)
+
+
+def _run_notices(run: Run, references: References) -> list[str]:
+    notices, trained_on = [], run.trained_on
+    if not run.finished:
+        notices.append(
+            f"{run.name} has not finished training. These are the scores of its best epoch so far."
+        )
+    if Path(run.data).name != references.name:
+        notices.append(
+            f"{run.name} was trained on {Path(run.data).name}, and is scored on {references.name}."
+        )
+    if seen := [photo.id for photo in references.photos if photo.digest in trained_on]:
+        notices.append(
+            f"{run.name} was trained on {len(seen):,} of these photos, which flatters it: {some(seen)}."
+        )
+    return notices
+
+
+def _run_captions(
+    run: Run,
+    dataset: Dataset,
+    references: References,
+    search: dict[str, Any],
+    device: str,
+    progress: Progress,
+) -> list[str]:
+    """The run's captions, kept in its folder under a hash of everything that decides them."""
+    photos = references.photos
+    identity = [
+        __version__,
+        sha256(run.best_weights),
+        run.vocabulary.words,
+        search,
+        [p.digest for p in photos],
+    ]
+    path = (
+        run.folder
+        / runs.EVALUATIONS
+        / f"{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]}.json"
+    )
+    with contextlib.suppress(OSError, ValueError):
+        return list(json.loads(path.read_bytes()))
+
+    from showtell.captioner import Captioner
+    from showtell.vision.cache import FeatureCache
+
+    captioner = Captioner.load(run, device, progress)
+    features = FeatureCache(dataset, captioner.spec).features(photos, captioner.decoder.device, progress)
+    found = captioner.caption_features(features, search["beam"], search["distinct"], progress=progress)
+    texts = [caption.text for caption in found]
+    with contextlib.suppress(OSError):  # a run on a read-only disk can still be scored
+        write_json(path, texts)
+    return texts

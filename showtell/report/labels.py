@@ -1,0 +1,53 @@
+"""How scores are named and written, in the terminal and on the page alike."""
+
+import difflib
+from collections.abc import Sequence
+
+from showtell.tokenizer import tokenize
+
+LABELS = {
+    **{f"bleu_{n}": f"BLEU-{n}" for n in range(1, 5)},
+    "meteor": "METEOR",
+    "rouge_l": "ROUGE-L",
+    "cider": "CIDEr",
+    **{f"recall_at_{k}": f"Recall at {k}" for k in (1, 5, 10)},
+    "unique": "Unique captions",
+    **{f"mean_bleu_{n}": f"Mean BLEU-{n}" for n in range(1, 5)},
+    "mean_length": "Mean length, words",
+    "vocabulary": "Words used",
+    "copied": "Found in training, %",
+}
+
+
+def figure(key: str, value: float | None) -> str:
+    """A score times 100, or a count as it is."""
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if key == "vocabulary" else f"{value * (1 if key == 'mean_length' else 100):.1f}"
+
+
+def signed(value: float) -> str:
+    """A difference of scores, times 100."""
+    return f"{round(100 * value, 1) + 0.0:+.1f}"
+
+
+def setting_text(value: object) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def differing_words(caption: str, others: Sequence[str]) -> list[tuple[str, bool]]:
+    """The caption's words, each with whether one of the other captions lacks it at that place."""
+    words = caption.split()
+    differs = [False] * len(words)
+    for other in others:
+        matcher = difflib.SequenceMatcher(None, _keys(words), _keys(other.split()), autojunk=False)
+        for tag, start, end, *_ in matcher.get_opcodes():
+            if tag != "equal":
+                differs[start:end] = [bool(key) for key in _keys(words[start:end])]
+    return list(zip(words, differs, strict=True))
+
+
+def _keys(words: Sequence[str]) -> list[str]:
+    return [" ".join(tokenize(word)) for word in words]

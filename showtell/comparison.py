@@ -75,6 +75,12 @@ class Comparison:
             "seed": self.seed,
         }
 
+    def write_report(self, path: str | Path) -> None:
+        """Write one HTML page that opens offline."""
+        from showtell.reporting import write_comparison
+
+        write_comparison(Path(path), self)
+
 
 def compare(
     *systems: System | Sequence[System],

@@ -67,6 +67,12 @@ class Evaluation:
         """Write the captions as a COCO results file."""
         write_results(Path(path), self.captions)
 
+    def write_report(self, path: str | Path) -> None:
+        """Write one HTML page that opens offline."""
+        from showtell.reporting import write_evaluation
+
+        write_evaluation(Path(path), self)
+
 
 def evaluate(
     run: str | Path | Run | None = None,

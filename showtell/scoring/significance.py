@@ -43,10 +43,8 @@ def paired_bootstrap(
     keys = [key for key in baseline if key in other]
     if not keys:
         raise ShowtellError("The two systems have no score in common. Score both with the same metrics.")
-    if len(baseline.ids) < 2:
-        raise ShowtellError("One photo cannot be resampled. Compare the systems on more photos.")
     deltas = _resampled_deltas(baseline, other, keys, resamples, seed)
-    return {key: _difference(other[key] - baseline[key], deltas[key]) for key in keys}
+    return {key: _difference(other[key] - baseline[key], deltas[key], len(baseline.ids)) for key in keys}
 
 
 def _check_paired(baseline: Scores, other: Scores) -> None:
@@ -101,8 +99,8 @@ def _draws(photos: int, resamples: int, seed: int) -> Iterator[np.ndarray]:
         yield np.array([np.bincount(draw, minlength=photos) for draw in draws], dtype=float)
 
 
-def _difference(delta: float, resampled: np.ndarray) -> Difference:
-    """The p-value and the interval are read from the same tails, so p < 0.05 exactly when 0 lies outside.
+def _difference(delta: float, resampled: np.ndarray, photos: int) -> Difference:
+    """The p-value and the interval are read from the same tails, so they agree on whether 0 is plausible.
 
     A resample with no difference counts for both tails, which gives identical systems a p-value of 1.
     """
@@ -111,4 +109,6 @@ def _difference(delta: float, resampled: np.ndarray) -> Difference:
     p_values = np.minimum(2 * (np.arange(len(ordered) + 1) + 1) / (len(ordered) + 1), 1)
     cut = max(int((p_values < ALPHA).sum()) - 1, 0)
     against = min((ordered <= 0).sum(), (ordered >= 0).sum())
-    return Difference(delta, float(ordered[cut]), float(ordered[-1 - cut]), float(p_values[against]))
+    # Even if every photo favours one system, coin tosses would do the same this often.
+    p_value = max(float(p_values[against]), 0.5 ** (photos - 1))
+    return Difference(delta, float(ordered[cut]), float(ordered[-1 - cut]), p_value)

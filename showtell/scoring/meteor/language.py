@@ -1,5 +1,6 @@
 """Whether captions are in English, the only language whose METEOR tables are installed."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
@@ -17,9 +18,15 @@ def is_english(captions: Iterable[Tokens]) -> bool:
     counts = Counter(chain.from_iterable(captions))
     words = [word for word in counts if _is_evidence(word)]
     total = sum(counts[word] for word in words)
-    known = sum(counts[word] for word in words if look_up(word).synsets or look_up(word).is_function_word)
+    known = sum(counts[word] for word in words if _is_known(word))
     telling = sum(counts[word] for word in _TELLING_WORDS)
     return known >= KNOWN_SHARE * total or telling >= TELLING_SHARE * total
+
+
+def _is_known(word: str) -> bool:
+    """The lists write loan words without their accents, such as "cafe"."""
+    entry = look_up("".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c)))
+    return bool(entry.synsets) or entry.is_function_word
 
 
 def _is_evidence(word: str) -> bool:

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+
+from showtell.errors import ShowtellError
+from showtell.scoring import METRICS, score, significance
+from showtell.scoring.significance import Difference, paired_bootstrap
+from tests.scoring.samples import random_photos
+
+WEAK, REFERENCES = random_photos(150, shortest=4)
+STRONG = [group[0] if photo % 2 else WEAK[photo] for photo, group in enumerate(REFERENCES)]
+
+
+@pytest.fixture(scope="module")
+def weak():
+    return score(WEAK, REFERENCES)
+
+
+@pytest.fixture(scope="module")
+def strong():
+    return score(STRONG, REFERENCES)
+
+
+def test_a_system_does_not_differ_from_itself(weak):
+    differences = paired_bootstrap(weak, score(WEAK, REFERENCES))
+    assert differences == dict.fromkeys(METRICS, Difference(delta=0, low=0, high=0, p_value=1))
+    assert not differences["cider"].significant
+
+
+def test_a_better_system_is_significant(weak, strong):
+    for key, difference in paired_bootstrap(weak, strong).items():
+        assert difference.delta == strong[key] - weak[key]
+        assert difference.low <= difference.delta <= difference.high
+        assert difference.significant == (difference.low > 0) == (key != "unique")
+
+
+def test_one_better_caption_is_not_significant(weak):
+    difference = paired_bootstrap(weak, score([REFERENCES[0][0], *WEAK[1:]], REFERENCES))["rouge_l"]
+    assert difference.delta > 0
+    assert difference.low == 0
+    assert not difference.significant
+
+
+def test_swapping_the_systems_mirrors_the_result(weak, strong):
+    forward, backward = paired_bootstrap(weak, strong)["bleu_4"], paired_bootstrap(strong, weak)["bleu_4"]
+    assert backward == Difference(-forward.delta, -forward.high, -forward.low, forward.p_value)
+
+
+def test_the_interval_of_a_mean_is_near_the_normal_one(weak, strong):
+    gains = strong.per_image["cider"] - weak.per_image["cider"]
+    difference = paired_bootstrap(weak, strong)["cider"]
+    assert difference.high - difference.low == pytest.approx(2 * 1.96 * gains.std() / 150**0.5, rel=0.1)
+
+
+def test_the_seed_fixes_the_result(weak, strong):
+    assert paired_bootstrap(weak, strong, seed=1) == paired_bootstrap(weak, strong, seed=1)
+    assert paired_bootstrap(weak, strong, seed=1) != paired_bootstrap(weak, strong, seed=2)
+
+
+def test_drawing_in_blocks_changes_nothing(weak, strong, monkeypatch):
+    whole = paired_bootstrap(weak, strong)["bleu_4"]
+    monkeypatch.setattr(significance, "BLOCK", 150 * 300)
+    assert paired_bootstrap(weak, strong)["bleu_4"] == whole
+
+
+def test_photos_are_paired_by_id_in_any_order(weak, strong):
+    def backward(candidates):
+        return score(dict(reversed(list(enumerate(candidates)))), dict(enumerate(REFERENCES)))
+
+    expected = paired_bootstrap(weak, strong)
+    assert paired_bootstrap(backward(WEAK), strong) == paired_bootstrap(weak, backward(STRONG)) == expected
+
+
+def test_only_shared_scores_are_compared(weak):
+    assert list(paired_bootstrap(weak, score(STRONG, REFERENCES, metrics=["bleu_2"]))) == ["bleu_2"]
+
+
+def unique_of(numbers):
+    return score([f"caption {n}" for n in numbers], [["x"]] * len(numbers), metrics=["unique"])
+
+
+def test_resampling_does_not_bias_unique():
+    difference = paired_bootstrap(unique_of([n // 2 for n in range(200)]), unique_of(range(200)))["unique"]
+    assert (difference.low, difference.delta, difference.high) == pytest.approx((0.5, 0.5, 0.5))
+
+
+def test_equally_varied_systems_seldom_differ_in_unique():
+    generator = np.random.default_rng(0)
+    systems = [unique_of(generator.zipf(1.1, 100)) for _ in range(200)]
+    pairs = zip(systems[::2], systems[1::2], strict=True)
+    assert sum(paired_bootstrap(a, b, resamples=200)["unique"].significant for a, b in pairs) <= 8
+
+
+@pytest.mark.parametrize(
+    ("candidates", "references", "message"),
+    [
+        (WEAK[:-1], REFERENCES[:-1], "only one of the two systems: 149"),
+        (WEAK, [["another caption"], *REFERENCES[1:]], "different references for these photos: 0"),
+    ],
+)
+def test_other_photos_or_references_are_refused(weak, candidates, references, message):
+    with pytest.raises(ShowtellError, match=message):
+        paired_bootstrap(weak, score(candidates, references, metrics=["cider"]))
+
+
+def test_no_shared_score_is_refused():
+    with pytest.raises(ShowtellError, match="no score in common"):
+        paired_bootstrap(*(score(WEAK, REFERENCES, metrics=[key]) for key in ("cider", "unique")))
+
+
+@pytest.mark.parametrize(("photos", "p_value"), [(1, 1), (2, 0.5), (5, 0.0625)])
+def test_a_handful_of_photos_is_never_significant(photos, p_value):
+    worse, better = (score([caption] * photos, [["a dog"]] * photos) for caption in ("a cat", "a dog"))
+    assert paired_bootstrap(worse, better)["rouge_l"] == Difference(0.5, 0.5, 0.5, p_value)
+
+
+@pytest.mark.parametrize("options", [{"resamples": 0}, {"seed": -1}])
+def test_impossible_options_are_refused(weak, options):
+    with pytest.raises(ShowtellError, match="at least 1 resample"):
+        paired_bootstrap(weak, weak, **options)

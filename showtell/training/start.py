@@ -169,7 +169,7 @@ def _trainer(
 def _inherit(decoder: Decoder, parent: Run) -> None:
     """Start from the parent's weights. Its words keep their rows, and new words come after them."""
     state = decoder.state_dict()
-    for name, value in read_part(parent."decoder").items():
+    for name, value in read_part(parent.best_weights, "decoder").items():
         state[name][: len(value)] = value
     decoder.frozen_words.fill_(False)
 

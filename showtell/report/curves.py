@@ -1,36 +1,79 @@
-"""A run's history as a picture."""
+"""Training histories as panels of lines: one run's, or several runs' overlaid."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from pathlib import Path
 
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
-
 from showtell.files import replacing
+from showtell.report.plots import MUTED, Line, Panel, draw_panel, panel_grid
+from showtell.report.records import History, System
 
-History = Sequence[Mapping[str, float]]
-
-PANELS = {
-    "Cross-entropy a word": {"train_loss": "training", "val_loss": "validation"},
-    "Validation scores × 100": {
-        "val_cider": "CIDEr",
-        "val_bleu_4": "BLEU-4",
-        "val_recall_at_5": "Recall at 5",
-    },
+RANKING = {
+    "ranking_weight": "Ranking weight",
+    "ranking_loss": "Ranking loss",
+    "ranking_accuracy": "Ranking accuracy, %",
 }
+# By title, the history's columns and their labels.
+ONE_RUN = {
+    "Cross-entropy a word": {"train_loss": "Training", "val_loss": "Validation"},
+    "Validation scores × 100": {"val_cider": "CIDEr", "val_meteor": "METEOR", "val_bleu_4": "BLEU-4"}
+    | {"val_bleu_1": "BLEU-1"},
+    "Validation distinctiveness, %": {"val_recall_at_5": "Recall at 5", "val_unique": "Unique captions"},
+    **{title: {column: ""} for column, title in RANKING.items()},
+}
+OVERLAID = {
+    "train_loss": "Training loss",
+    "val_loss": "Validation loss",
+    "val_cider": "Validation CIDEr × 100",
+    "val_bleu_1": "Validation BLEU-1 × 100",
+    "val_bleu_4": "Validation BLEU-4 × 100",
+    "val_meteor": "Validation METEOR × 100",
+    "val_recall_at_5": "Validation recall at 5, %",
+    "val_unique": "Validation unique captions, %",
+    **RANKING,
+}
+COLUMNS = 3
+
+
+def run_panels(history: History, best_epoch: int) -> list[Panel]:
+    """A panel for each group of columns that the history has."""
+    panels = []
+    for title, labels in ONE_RUN.items():
+        lines = [
+            Line(points, place, best_epoch, label)
+            for place, (column, label) in enumerate(labels.items())
+            if (points := _points(history, column))
+        ]
+        panels.append(Panel(title, lines, "ranking_weight" in labels))
+    return [panel for panel in panels if panel.lines]
+
+
+def overlaid_panels(systems: Sequence[System]) -> list[Panel]:
+    """A panel for each column that any history has, with a line for each system that has it."""
+    panels = []
+    for column, title in OVERLAID.items():
+        lines = [
+            Line(points, place, system.best_epoch)
+            for place, system in enumerate(systems)
+            if (points := _points(system.history, column))
+        ]
+        panels.append(Panel(title, lines, column == "ranking_weight"))
+    return [panel for panel in panels if panel.lines]
 
 
 def save_curves(path: Path, history: History, best_epoch: int) -> None:
-    figure = Figure((10, 3.6), layout="constrained")
-    epochs = [row["epoch"] for row in history]
-    for axes, (title, series) in zip(figure.subplots(1, len(PANELS)), PANELS.items(), strict=True):
-        for key, label in series.items():
-            axes.plot(
-                epochs, [row[key] * (1 if "loss" in key else 100) for row in history], "o-", label=label
-            )
-        axes.axvline(best_epoch, color="grey", linestyle=":", label="best epoch")
-        axes.set(title=title, xlabel="epoch")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.legend()
-    with replacing(path) as temporary:
-        figure.savefig(temporary, format="png", dpi=120)
+    panels = run_panels(history, best_epoch)
+    with panel_grid(max(len(panels), 1), COLUMNS) as (figure, frames), replacing(path) as temporary:
+        for axes, panel in zip(frames, panels, strict=False):
+            draw_panel(axes, panel)
+        frames[0].set_title(f"ring: best epoch, {best_epoch}", loc="right", size=8, weight="normal", c=MUTED)
+        figure.savefig(temporary, format="png", dpi=130)
+
+
+def _points(history: History, column: str) -> dict[int, float]:
+    scale = 1 if column.endswith(("loss", "weight")) else 100
+    return {
+        int(row.get("epoch", number)): scale * row[column]
+        for number, row in enumerate(history, 1)
+        if math.isfinite(row.get(column, math.nan))
+    }

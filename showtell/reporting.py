@@ -89,7 +89,7 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
     examples = album.examples(comparison.examples(SIDE_BY_SIDE))
     look_alikes = _look_alikes(comparison, album)
     page = ComparisonPage(
-        **_common_parts(album, comparison.notices),
+        **_common_parts(album, _attributed_notices(comparison)),
         differences=[comparison.differences[system.name] for system in systems[1:]],
         resamples=comparison.resamples,
         seed=comparison.seed,
@@ -125,6 +125,16 @@ def _common_parts(album: Album, notices: Sequence[str]) -> dict[str, Any]:
         "quoted": first.published,
         "caveat": CAVEAT,
     }
+
+
+def _attributed_notices(comparison: Comparison) -> list[str]:
+    """A notice that holds for only some of the systems says for which."""
+    notices = []
+    for notice in comparison.notices:
+        names = [system.name for system in comparison.systems if notice in system.notices]
+        is_clear = len(names) == len(comparison.systems) or notice.startswith(f"{names[0]} ")
+        notices.append(notice if is_clear else f"{', '.join(names)}: {notice}")
+    return notices
 
 
 def _galleries(evaluation: Evaluation, album: Album) -> list[Gallery]:

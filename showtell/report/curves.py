@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from showtell.files import replacing
-from showtell.report.plots import MUTED, Line, Panel, draw_panel, panel_grid
+from showtell.report.labels import LABELS
+from showtell.report.plots import Line, Panel, draw_panel, panel_grid
 from showtell.report.records import History, System
 
 RANKING = {
@@ -15,9 +16,8 @@ RANKING = {
 }
 # By title, the history's columns and their labels.
 ONE_RUN = {
-    "Cross-entropy a word": {"train_loss": "Training", "val_loss": "Validation"},
-    "Validation scores × 100": {"val_cider": "CIDEr", "val_meteor": "METEOR", "val_bleu_4": "BLEU-4"}
-    | {"val_bleu_1": "BLEU-1"},
+    "Loss: cross-entropy a word": {"train_loss": "Training", "val_loss": "Validation"},
+    "Validation scores × 100": {f"val_{key}": LABELS[key] for key in ("cider", "bleu_1", "bleu_4", "meteor")},
     "Validation distinctiveness, %": {"val_recall_at_5": "Recall at 5", "val_unique": "Unique captions"},
     **{title: {column: ""} for column, title in RANKING.items()},
 }
@@ -66,7 +66,7 @@ def save_curves(path: Path, history: History, best_epoch: int) -> None:
     with panel_grid(max(len(panels), 1), COLUMNS) as (figure, frames), replacing(path) as temporary:
         for axes, panel in zip(frames, panels, strict=False):
             draw_panel(axes, panel)
-        frames[0].set_title(f"ring: best epoch, {best_epoch}", loc="right", size=8, weight="normal", c=MUTED)
+        frames[0].set_xlabel(f"Epoch (the ring marks the best, {best_epoch})")
         figure.savefig(temporary, format="png", dpi=130)
 
 

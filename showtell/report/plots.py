@@ -13,10 +13,10 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
 
 INK, MUTED, RULE = "#1c2430", "#5a6575", "#e3e7ed"
-# Told apart with any colour vision, and dark enough for text. The lengths share no factor, so pairs last.
+# The colours are dark enough for text. Seven colours and five markers make 35 different pairs.
 COLOURS = ("#1565b0", "#b85200", "#00795c", "#9c3f8f", "#6b5d00", "#c0244a", "#46505e")
 MARKERS = (("o", "●"), ("s", "■"), ("^", "▲"), ("D", "◆"), ("v", "▼"))
 PANEL_WIDTH, PANEL_HEIGHT = 3.7, 2.7  # inches
@@ -44,7 +44,7 @@ STYLE: dict[Any, Any] = {
     "grid.color": RULE,
     "xtick.color": MUTED,
     "ytick.color": MUTED,
-    "ytick.left": False,
+    "ytick.major.size": 0,
     "legend.edgecolor": "none",
     "legend.fontsize": 9,
     "svg.fonttype": "none",
@@ -99,16 +99,21 @@ def draw_panel(axes: Axes, panel: Panel) -> None:
     axes.set(title=panel.title, xlabel="Epoch", xlim=(1 - margin, last + margin))
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    values = [value for line in panel.lines for value in line.points.values()]
-    if panel.logarithmic and max(values) >= 100 * min(values) > 0:
-        axes.set_yscale("log")
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axes.yaxis.set_minor_locator(NullLocator())
-    elif panel.logarithmic:
-        axes.set_ylim(0, 1.15 * max(values) or 1)
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.2g}"))
+    if panel.logarithmic:
+        _use_powers_of_ten(axes, [value for line in panel.lines for value in line.points.values()])
     if any(line.label for line in panel.lines):
         axes.legend()
+
+
+def _use_powers_of_ten(axes: Axes, values: Sequence[float]) -> None:
+    if min(values) <= 0:
+        return
+    axes.set_yscale("log")
+    axes.set_ylim(min(values) / 4, max(values) * 4)  # wide enough to hold a power of ten
+    axes.yaxis.set_minor_locator(NullLocator())
+    axes.yaxis.set_major_formatter(
+        lambda value, _: f"{value:g}" if value > 0.005 else f"{value:.0e}".replace("e-0", "e-")
+    )
 
 
 def _draw_line(axes: Axes, line: Line) -> None:
@@ -148,6 +153,7 @@ def histogram_svg(title: str, scores: Sequence[float]) -> bytes:
         axes.set(title=title, xlabel="Score × 100", xlim=(0, 100))
         axes.set_title(f"mean {mean:.1f}", loc="right", fontsize=9.5, fontweight="normal", color=MUTED)
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_formatter(EngFormatter(sep=""))
         return _svg(figure)
 
 

@@ -9,9 +9,11 @@ from showtell.scoring.significance import Difference
 
 GROUPS = {
     "Agreement with the references": ("bleu_1", "bleu_2", "bleu_3", "bleu_4", "meteor", "rouge_l", "cider"),
-    "Distinctiveness": ("recall_at_1", "recall_at_5", "recall_at_10", "unique"),
     "Mean of each photo's own BLEU": ("mean_bleu_1", "mean_bleu_2", "mean_bleu_3", "mean_bleu_4"),
-    "Wording": ("mean_length", "vocabulary", "copied"),
+    "Distinctiveness and wording": (
+        *("recall_at_1", "recall_at_5", "recall_at_10", "unique"),
+        *("mean_length", "vocabulary", "copied"),
+    ),
 }
 
 

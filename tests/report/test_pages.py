@@ -23,9 +23,7 @@ from showtell.runs import Run
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
-SCENES = list(
-    itertools.product(("perro", "gato", "caballo", "pato", "oso", "lobo"), ("rojo", "gris", "azul", "negro"))
-)
+SCENES = list(itertools.product(("perro", "gato", "caballo", "pato", "oso", "lobo"), ("rojo", "gris", "azul", "negro")))
 RIGHT = [f"un {animal} {colour} corre por el campo" for animal, colour in SCENES]
 VAGUE = [f"un {animal} corre por el campo" for animal, _ in SCENES]
 MARKUP = '<script>alert("x")</script> <b>&amp; {{ 7 * 7 }} $\\frac{$'
@@ -202,6 +200,13 @@ def test_a_comparison_shows_differences_settings_words_and_look_alikes(dataset, 
     group = page.all("article", "look-alikes")[0]
     assert [text(p) for p in group.findall(".//p[@class='caption']")] == [VAGUE[0], *RIGHT[:4]]
     assert_self_contained(page)
+
+
+def test_a_notice_about_one_system_names_it(dataset, tmp_path):
+    systems = scored(dataset, "vago", VAGUE), scored(dataset, "mudo", ["", *VAGUE[1:]])
+    notices = Page(compare(*systems, resamples=100), tmp_path).texts("aside//li")
+    assert [notice.startswith("mudo: ") for notice in notices] == ["no words" in notice for notice in notices]
+    assert "no words" in notices[-1]
 
 
 def test_a_system_compared_with_itself(dataset, tmp_path):

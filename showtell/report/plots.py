@@ -47,6 +47,11 @@ STYLE: dict[Any, Any] = {
     "ytick.major.size": 0,
     "legend.edgecolor": "none",
     "legend.fontsize": 9,
+    "legend.framealpha": 1,
+    "legend.borderaxespad": 0,
+    "legend.columnspacing": 1,
+    "legend.handlelength": 1.3,
+    "legend.handletextpad": 0.4,
     "svg.fonttype": "none",
     "svg.hashsalt": "showtell",  # the same page from the same scores, byte for byte
 }
@@ -102,7 +107,15 @@ def draw_panel(axes: Axes, panel: Panel) -> None:
     if panel.logarithmic:
         _use_powers_of_ten(axes, [value for line in panel.lines for value in line.points.values()])
     if any(line.label for line in panel.lines):
-        axes.legend()
+        _add_legend(axes, len(panel.lines))
+
+
+def _add_legend(axes: Axes, entries: int) -> None:
+    """In room made for it above the lines, so that it hides none of them."""
+    columns = entries if entries <= 3 else 2
+    low, high = axes.get_ylim()
+    axes.set_ylim(low, high + 0.14 * (high - low) * -(-entries // columns))
+    axes.legend(loc="upper right", ncols=columns)
 
 
 def _use_powers_of_ten(axes: Axes, values: Sequence[float]) -> None:

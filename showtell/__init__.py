@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from showtell.evaluation import evaluate as evaluate
     from showtell.preparation import prepare as prepare
     from showtell.progress import Progress as Progress
+    from showtell.reporting import write_report as write_report
     from showtell.scoring import score as score
     from showtell.training.start import train as train
     from showtell.training.sweep import sweep as sweep
@@ -31,6 +32,7 @@ _MODULES = {
     "score": "scoring",
     "sweep": "training.sweep",
     "train": "training.start",
+    "write_report": "reporting",
 }
 __all__ = list(_MODULES)
 

@@ -23,7 +23,8 @@ from showtell.model.search import Hypothesis, SearchOptions
 from showtell.progress import SILENT, Progress
 from showtell.runs import Run, open_run
 from showtell.settings import Settings, checked
-from showtell.text import Vocabulary, sentence
+from showtell.text import Vocabulary
+from showtell.tokenizer import as_sentence
 from showtell.vision.catalogue import EncoderSpec
 from showtell.vision.images import ImageSource, load_image
 from showtell.vision.weights import read_part
@@ -140,9 +141,7 @@ class Captioner:
                 advance(len(batch))
         if distinct:
             best = make_distinct(self.decoder, features, best, options)
-        return [
-            self._caption(found, features[[row]] if attention else None) for row, found in enumerate(best)
-        ]
+        return [self._caption(found, features[[row]] if attention else None) for row, found in enumerate(best)]
 
     def search_options(self, beam: int | None) -> SearchOptions:
         settings = self.decoder.settings
@@ -163,7 +162,7 @@ class Captioner:
             targets = torch.tensor([found.words], device=self.decoder.device)
             weights = self.decoder.attention_weights(features.to(self.decoder.device), targets)
             maps = weights.reshape(len(tokens), self.spec.grid, self.spec.grid).cpu().numpy()
-        return Caption(sentence(tokens), found.log_prob, tokens, maps)
+        return Caption(as_sentence(tokens), found.log_prob, tokens, maps)
 
 
 def new_decoder(settings: Settings, vocabulary: Vocabulary, spec: EncoderSpec) -> Decoder:
@@ -179,9 +178,7 @@ def run_encoder(run: Run) -> EncoderSpec:
 
 def base_encoder(run: Run) -> EncoderSpec:
     try:
-        return EncoderSpec.from_record(
-            run.encoder, run.file(runs.ENCODER_WEIGHTS) if run.settings.weights else None
-        )
+        return EncoderSpec.from_record(run.encoder, run.file(runs.ENCODER_WEIGHTS) if run.settings.weights else None)
     except (KeyError, TypeError, AttributeError) as error:
         raise run.damaged(runs.RECORD) from error
 

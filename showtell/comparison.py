@@ -75,12 +75,6 @@ class Comparison:
             "seed": self.seed,
         }
 
-    def write_report(self, path: str | Path) -> None:
-        """Write one HTML page that opens offline."""
-        from showtell.reporting import write_comparison
-
-        write_comparison(Path(path), self)
-
 
 def compare(
     *systems: System | Sequence[System],
@@ -114,8 +108,7 @@ def compare(
 
     baseline, *others = _named_apart([evaluated(system) for system in opened])
     differences = {
-        other.name: paired_bootstrap(baseline.scores, other.scores, resamples=resamples, seed=seed)
-        for other in others
+        other.name: paired_bootstrap(baseline.scores, other.scores, resamples=resamples, seed=seed) for other in others
     }
     return Comparison((baseline, *others), differences, resamples, seed)
 
@@ -149,7 +142,5 @@ def _told_apart(same: Evaluation, other: Evaluation) -> list[LookAlikes]:
     for photo, caption in same.captions.items():
         sharing[tuple(tokenize(caption))].append(photo)
     # Of each group, one photo for each caption that the other system gives.
-    groups = [
-        {tuple(tokenize(other.captions[photo])): photo for photo in group} for group in sharing.values()
-    ]
+    groups = [{tuple(tokenize(other.captions[photo])): photo for photo in group} for group in sharing.values()]
     return [LookAlikes(tuple(group.values()), same.name, other.name) for group in groups if len(group) > 1]

@@ -70,6 +70,4 @@ def fit_to_data(settings: Settings, captions: int, validation_photos: int, conti
         "learning_rate": 5e-4 if continued else 3e-3,
         "select_by": "loss" if validation_photos < FEW_VALIDATION_PHOTOS else "cider",
     }
-    return replace(
-        settings, **{key: value for key, value in automatic.items() if getattr(settings, key) is None}
-    )
+    return replace(settings, **{key: value for key, value in automatic.items() if getattr(settings, key) is None})

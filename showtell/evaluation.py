@@ -67,12 +67,6 @@ class Evaluation:
         """Write the captions as a COCO results file."""
         write_results(Path(path), self.captions)
 
-    def write_report(self, path: str | Path) -> None:
-        """Write one HTML page that opens offline."""
-        from showtell.reporting import write_evaluation
-
-        write_evaluation(Path(path), self)
-
 
 def evaluate(
     run: str | Path | Run | None = None,
@@ -95,9 +89,7 @@ def evaluate(
         if references is not None or subset:
             raise UsageError("--references and --subset go with --results FILE. To score a run, use --data.")
         chosen = open_run(run, progress)
-        return evaluate_run(
-            chosen, load_references(data, split, None, progress), beam, distinct, device, progress
-        )
+        return evaluate_run(chosen, load_references(data, split, None, progress), beam, distinct, device, progress)
     if run is not None or beam is not None or distinct:
         raise UsageError("--results scores captions as they are. Leave out the run, --beam and --distinct.")
     return evaluate_results(Path(results), load_references(data, split, references, progress), subset)
@@ -118,9 +110,7 @@ def evaluate_results(path: Path, references: References, subset: bool) -> Evalua
     if missing := [photo.id for photo in references.photos if photo.id not in captions]:
         problem = f"{path} has no caption for {len(missing):,} photos of {references.label}: {some(missing)}."
         if not subset:
-            raise ShowtellError(
-                f"{problem} Add them, or give --subset to score only the {len(captions):,} it has."
-            )
+            raise ShowtellError(f"{problem} Add them, or give --subset to score only the {len(captions):,} it has.")
         notices.append(f"{problem} They are left out, so the scores do not compare with the whole set's.")
     return _scored(path.name, references.narrowed_to(captions), captions, notices)
 
@@ -151,17 +141,11 @@ def _scored(
 def _run_notices(run: Run, references: References) -> list[str]:
     notices, trained_on = [], run.trained_on
     if not run.finished:
-        notices.append(
-            f"{run.name} has not finished training. These are the scores of its best epoch so far."
-        )
+        notices.append(f"{run.name} has not finished training. These are the scores of its best epoch so far.")
     if Path(run.data).name != references.name:
-        notices.append(
-            f"{run.name} was trained on {Path(run.data).name}, and is scored on {references.name}."
-        )
+        notices.append(f"{run.name} was trained on {Path(run.data).name}, and is scored on {references.name}.")
     if seen := [photo.id for photo in references.photos if photo.digest in trained_on]:
-        notices.append(
-            f"{run.name} was trained on {len(seen):,} of these photos, which flatters it: {some(seen)}."
-        )
+        notices.append(f"{run.name} was trained on {len(seen):,} of these photos, which flatters it: {some(seen)}.")
     return notices
 
 
@@ -182,11 +166,7 @@ def _run_captions(
         search,
         [p.digest for p in photos],
     ]
-    path = (
-        run.folder
-        / runs.EVALUATIONS
-        / f"{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]}.json"
-    )
+    path = run.folder / runs.EVALUATIONS / f"{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]}.json"
     with contextlib.suppress(OSError, ValueError):
         return list(json.loads(path.read_bytes()))
 

@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-import filelock
 import platformdirs
 
 from showtell.errors import ShowtellError, UsageError
+
+# The other one-byte encodings cannot be told from Windows-1252, and a wrong guess would change letters in silence.
+ENCODINGS = ("utf_8", "utf_16", "utf_32", "cp1252")
 
 
 def cache_folder() -> Path:
@@ -45,12 +46,14 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_text(path: Path) -> str:
-    """A user's text file, whatever its encoding, with plain newlines."""
+    """A user's text file, with plain newlines."""
+    import charset_normalizer
+
     if not path.is_file():
         raise ShowtellError(f"There is no file at {path}. Check the path.")
-    match = charset_normalizer.from_path(path).best()
+    match = charset_normalizer.from_path(path, cp_isolation=list(ENCODINGS)).best()
     if match is None:
-        raise ShowtellError(f"{path} is not a text file. Save it as UTF-8 text.")
+        raise ShowtellError(f"{path} is not text in a known encoding. Save it as UTF-8 text.")
     return io.StringIO(str(match), newline=None).read()
 
 
@@ -90,6 +93,8 @@ def sha256(path: Path) -> str:
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
     """Keep other processes from writing in `folder`. The lock ends with the process."""
+    import filelock
+
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(folder / ".lock").acquire(timeout=0)

@@ -66,9 +66,7 @@ def _origin(folder: Path, source: str | Path | None, captions: str | Path | None
     return given if source is not None else earlier | given
 
 
-def _encode(
-    dataset: Dataset, spec: EncoderSpec, device: str, progress: Progress
-) -> tuple[Dataset, list[Skipped]]:
+def _encode(dataset: Dataset, spec: EncoderSpec, device: str, progress: Progress) -> tuple[Dataset, list[Skipped]]:
     """The data set with its features cached and without the photos that cannot be read, and those."""
     from showtell.model.devices import pick_device
     from showtell.vision.cache import FeatureCache, photo_digest

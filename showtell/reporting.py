@@ -72,7 +72,15 @@ class Album:
         return Example(photo.file or str(key), captions, scores, photo.captions, jpeg, unreadable)
 
 
-def write_evaluation(path: Path, evaluation: Evaluation) -> None:
+def write_report(result: Evaluation | Comparison, path: str | Path) -> None:
+    """Write what `evaluate` or `compare` gave as one HTML page that opens offline."""
+    if isinstance(result, Evaluation):
+        _write_evaluation(Path(path), result)
+    else:
+        _write_comparison(Path(path), result)
+
+
+def _write_evaluation(path: Path, evaluation: Evaluation) -> None:
     album, run = Album([evaluation]), evaluation.run
     galleries = _galleries(evaluation, album)
     page = EvaluationPage(
@@ -84,7 +92,7 @@ def write_evaluation(path: Path, evaluation: Evaluation) -> None:
     write_evaluation_page(path, page)
 
 
-def write_comparison(path: Path, comparison: Comparison) -> None:
+def _write_comparison(path: Path, comparison: Comparison) -> None:
     systems, album = comparison.systems, Album(comparison.systems)
     examples = album.examples(comparison.examples(SIDE_BY_SIDE))
     look_alikes = _look_alikes(comparison, album)

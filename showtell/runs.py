@@ -84,9 +84,7 @@ class Run:
 
     def write_history(self, history: Sequence[Mapping[str, float]]) -> None:
         text = io.StringIO()
-        writer = csv.DictWriter(
-            text, list({key: None for row in history for key in row}), lineterminator="\n"
-        )
+        writer = csv.DictWriter(text, list({key: None for row in history for key in row}), lineterminator="\n")
         writer.writeheader()
         writer.writerows({key: f"{value:.6g}" for key, value in row.items()} for row in history)
         write_text(self.folder / HISTORY, text.getvalue())
@@ -97,9 +95,7 @@ class Run:
         return self.folder / name
 
     def damaged(self, name: str) -> ShowtellError:
-        return ShowtellError(
-            f"{self.folder / name} is missing or damaged. Copy the run again, or retrain it."
-        )
+        return ShowtellError(f"{self.folder / name} is missing or damaged. Copy the run again, or retrain it.")
 
     def saved(self, **changes: Any) -> "Run":
         """Write the record, with these changes."""
@@ -114,9 +110,7 @@ class Run:
         try:
             return cls(folder, **{key: value for key, value in record.items() if key != "format"})
         except TypeError as error:
-            raise ShowtellError(
-                f"{folder / RECORD} is damaged. Copy the run again, or retrain it."
-            ) from error
+            raise ShowtellError(f"{folder / RECORD} is damaged. Copy the run again, or retrain it.") from error
 
 
 def now() -> str:
@@ -129,9 +123,7 @@ def run_folders() -> list[Path]:
     return [record.parent for record in records]
 
 
-def open_run(
-    name: str | Path | Run | None = None, progress: Progress = SILENT, for_photos: bool = False
-) -> Run:
+def open_run(name: str | Path | Run | None = None, progress: Progress = SILENT, for_photos: bool = False) -> Run:
     """The run with this name or path, or else the newest finished. `for_photos` passes over `shapes` runs."""
     if isinstance(name, Run):
         return name

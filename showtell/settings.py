@@ -29,9 +29,7 @@ class Rule:
         if self.kind in (bool, str):
             return "true or false" if self.kind is bool else "text"
         noun = "a whole number" if self.kind is int else "a number"
-        return noun + (
-            f" from {self.low:g} to {self.high:.10g}" if self.high < math.inf else f", {self.low:g} or more"
-        )
+        return noun + (f" from {self.low:g} to {self.high:.10g}" if self.high < math.inf else f", {self.low:g} or more")
 
     def parse(self, value: Any) -> Any:
         """The value in its proper type. YAML reads `1e-6` as text, and `--set` gives only text."""
@@ -105,6 +103,7 @@ class Settings:
     hidden_size: int = setting(384, "The size of the LSTM's state.", 1, 8192, shape=True)
     layers: int = setting(1, "Stacked LSTM layers.", 1, 8, shape=True)
     tie_embeddings: bool = setting(True, "Use the embedding as the output layer too.", shape=True)
+    repeat_bias: bool = setting(True, "Learn how much less likely each word is once it has been said.", shape=True)
     dropout: float = setting(0.3, "Dropout on the LSTM's inputs and outputs.", 0, 0.95)
     feature_dropout: float = setting(0.5, "Dropout on the encoder's channels.", 0, 0.95)
 
@@ -138,9 +137,9 @@ class Settings:
 
     # The ranking loss
     ranking_weight: float = setting(0.0, "The ranking loss's starting weight; 0 turns it off.", 0)
-    ranking_cap: float = setting(0.2, "The weight stops doubling here.", 0)
+    ranking_cap: float = setting(0.1, "The weight stops doubling here.", 0)
     ranking_double_every: int = setting(0, "Steps between doublings; 0 paces them to the run.", 0)
-    ranking_margin: float = setting(0.2, "How far a caption's own photo must lead the others.", 0)
+    ranking_margin: float = setting(0.5, "How far a caption's own photo must lead the others.", 0)
     ranking_similarity: str = setting("cosine", "How captions and photos are compared.", "cosine", "dot")
     ranker: str = setting("mean", "How the ranker reads a caption's word vectors.", "mean", "lstm")
     ranker_learns_from: str = setting("human", "Whose captions train the ranker.", "human", "decoder")
@@ -149,9 +148,7 @@ class Settings:
 
     # Search
     beam: int = setting(5, "The beam width; 1 is greedy search.", 1, MAX_BEAM)
-    length_penalty: float = setting(
-        0.7, "Beams are ranked by log-probability over length to this power.", 0, 5
-    )
+    length_penalty: float = setting(0.7, "Beams are ranked by log-probability over length to this power.", 0, 5)
     no_repeat: int = setting(3, "No run of this many words occurs twice in a caption; 0 allows it.", 0, 10)
 
 

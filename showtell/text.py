@@ -1,9 +1,7 @@
-"""The decoder's vocabulary, and captions as sentences."""
+"""The decoder's vocabulary."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-
-from showtell.tokenizer import detokenize
 
 PAD, START, END, UNKNOWN = range(4)
 # With a space in them, these can never be a token of a caption.
@@ -30,11 +28,3 @@ class Vocabulary:
 
     def decode(self, ids: Iterable[int]) -> list[str]:
         return [self._tokens[index] for index in ids]
-
-
-def sentence(tokens: Sequence[str]) -> str:
-    """Tokens as a person would write them, with a capital and a full stop where the script has case."""
-    text = detokenize(tokens)
-    capital = text[:1].upper() if text[:1].upper().lower() == text[:1] else text[:1]
-    stop = "." if text != text.upper() and not text.endswith((".", "!", "?")) else ""
-    return capital + text[1:] + stop

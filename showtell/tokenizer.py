@@ -227,9 +227,7 @@ def _contraction_rules() -> list[_Rule]:
         _rule("'[Tt]", before="(?i:is|was)"),
         _rule(_WORD, before=_CLITIC),
         _rule("[A-Za-z\xad]*[A-MO-Za-mo-z]\xad*", before=_NEGATION),
-        _rule(
-            f"(?i:{quote}(?:n{quote}?|em|till?|cause|[2-9]0s)|(?:dunkin|somethin|ol|[djl]){quote})", spell=str
-        ),
+        _rule(f"(?i:{quote}(?:n{quote}?|em|till?|cause|[2-9]0s)|(?:dunkin|somethin|ol|[djl]){quote})", spell=str),
         _rule(r"(?i:c'mon|cont'd\.?|e'er|ev'ry|li'l|nat'l|nor'easter|s'mores)"),
         _rule(f"(?i:cap{quote}n|c{quote}est|o{loose}o)"),
         _rule(f"[A-HJ-XZn]{loose}{_ALPHA}{{2,}}"),

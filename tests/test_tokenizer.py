@@ -33,43 +33,27 @@ OFFICIAL = {
     ),
     "Tea is £2 or €3, and gum is 50¢.": "tea is # 2 or $ 3 and gum is 50 cents",
     "The clock shows 10:30am, or 5 o'clock p.m.": "the clock shows 10:30 am or 5 o'clock p.m.",
-    "A 2 1/2 foot board, ½ a pie and a 3/4-inch nail.": (
-        "a 2\xa01/2 foot board 1/2 a pie and a 3/4-inch nail"
-    ),
-    "A black/white cat w/ a red and/or blue collar, 24/7.": (
-        "a black/white cat w / a red and/or blue collar 24/7"
-    ),
+    "A 2 1/2 foot board, ½ a pie and a 3/4-inch nail.": ("a 2\xa01/2 foot board 1/2 a pie and a 3/4-inch nail"),
+    "A black/white cat w/ a red and/or blue collar, 24/7.": ("a black/white cat w / a red and/or blue collar 24/7"),
     "A B&W photo of an AT&T shop, a b&w film and salt & pepper.": (
         "a b&w photo of an at&t shop a b & w film and salt & pepper"
     ),
     "Mr. Lee and Dr. Ray on St. John Ave. in the U.S.": "mr. lee and dr. ray on st. john ave. in the u.s.",
-    "Bus no. 5 has no. It sat in the sun. Wash. Then wash.": (
-        "bus no. 5 has no it sat in the sun wash. then wash"
-    ),
+    "Bus no. 5 has no. It sat in the sun. Wash. Then wash.": ("bus no. 5 has no it sat in the sun wash. then wash"),
     "A cat sleeps.A dog barks!Loudly,and then..stops...": "a cat sleeps.a dog barks!loudly and then stops",
     "What?! A goat!! On a roof?": "what ?! a goat !! on a roof",
-    "The letter B. The next is C. and then comes plan D.": (
-        "the letter b the next is c. and then comes plan d"
-    ),
+    "The letter B. The next is C. and then comes plan D.": ("the letter b the next is c. and then comes plan d"),
     "Rock 'n' roll from the '80s, the 1990's and '99.": "rock 'n' roll from the '80s the 1990 's and 99",
-    "Y'all see ma'am O'Neil's hors d'oeuvres and s'mores?": (
-        "y' all see ma'am o'neil 's hors d'oeuvres and s'mores"
-    ),
-    "A man who is 6'2\" tall by a 5ft. fence at -5 degrees.": (
-        "a man who is 6 2 tall by a 5ft fence at -5 degrees"
-    ),
+    "Y'all see ma'am O'Neil's hors d'oeuvres and s'mores?": ("y' all see ma'am o'neil 's hors d'oeuvres and s'mores"),
+    "A man who is 6'2\" tall by a 5ft. fence at -5 degrees.": ("a man who is 6 2 tall by a 5ft fence at -5 degrees"),
     "A van with www.example.com, sales@example.org and 555 010 4477 on it.": (
         "a van with www.example.com sales@example.org and 555\xa0010\xa04477 on it"
     ),
     "A screen shows photo.jpg, #sunset, @someone and <b>bold</b> :)": (
         "a screen shows photo.jpg #sunset @someone and <b> bold </b> :-rrb-"
     ),
-    "Fish &amp; chips, &quot;hot&quot;, at the café near a piñata.": (
-        "fish & chips hot at the café near a piñata"
-    ),
-    "Cups, plates, etc., are on a T.V. stand, e.g. this one.": (
-        "cups plates etc. are on a t.v. stand e.g. this one"
-    ),
+    "Fish &amp; chips, &quot;hot&quot;, at the café near a piñata.": ("fish & chips hot at the café near a piñata"),
+    "Cups, plates, etc., are on a T.V. stand, e.g. this one.": ("cups plates etc. are on a t.v. stand e.g. this one"),
     "Ein Mädchen läuft über die Straße.": "ein mädchen läuft über die straße",
     "Собака бежит по траве.": "собака бежит по траве",
     "एक कुत्ता घास पर दौड़ रहा है": "एक कुत्ता घास पर दौड़ रहा है",

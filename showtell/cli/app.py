@@ -59,7 +59,9 @@ def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         place = f"{error.filename2 or error.filename}: " if error.filename else ""
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        return f"{place}{error.strerror}. {'Make room' if full else 'Check the path and its permissions'}, then try again."
+        return (
+            f"{place}{error.strerror}. {'Make room' if full else 'Check the path and its permissions'}, then try again."
+        )
     if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
         return "There is not enough memory. Lower batch_size or --beam, or use --device cpu."
     return f"Unexpected {type(error).__name__}: {error}. Run again with --debug for the traceback."

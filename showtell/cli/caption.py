@@ -27,9 +27,7 @@ def caption(
         Path | None, Option(metavar="DIR", help="Draw where each word looked, one PNG a photo.")
     ] = None,
     form: Annotated[Format, Option("--format", help="How to write the captions.")] = Format.text,
-    output: Annotated[
-        Path | None, Option(metavar="FILE", help="Write to this file, not the terminal.")
-    ] = None,
+    output: Annotated[Path | None, Option(metavar="FILE", help="Write to this file, not the terminal.")] = None,
     overwrite: options.Overwrite = False,
     device: options.Device = "auto",
     debug: options.Debug = False,

@@ -28,9 +28,7 @@ def compare(
     split: options.Split = None,
     beam: options.Beam = None,
     subset: options.Subset = False,
-    resamples: Annotated[
-        int, Option(metavar="N", min=100, help="Resamples of the paired bootstrap.")
-    ] = RESAMPLES,
+    resamples: Annotated[int, Option(metavar="N", min=100, help="Resamples of the paired bootstrap.")] = RESAMPLES,
     seed: Annotated[int, Option(metavar="N", min=0, help="Seeds the bootstrap and the examples.")] = 0,
     as_json: options.Json = False,
     report: options.Report = None,
@@ -55,9 +53,7 @@ def compare(
     if as_json:
         show_json(comparison.to_json())
     else:
-        show_scores(
-            comparison.systems[0], {one.name: one.scores | one.description for one in comparison.systems}
-        )
+        show_scores(comparison.systems[0], {one.name: one.scores | one.description for one in comparison.systems})
         _show_differences(comparison)
         _show_settings(comparison)
         _show_examples(comparison)
@@ -66,7 +62,7 @@ def compare(
     for notice in comparison.notices:
         say(notice, "yellow")
     if report:
-        comparison.write_report(report)
+        showtell.write_report(comparison, report)
         say(f"Wrote the report to {report}.")
 
 
@@ -103,9 +99,5 @@ def _show_examples(comparison: "Comparison") -> None:
         for place, system in enumerate(comparison.systems):
             words = differing_words(captions[place], captions[:1] if place else captions[1:])
             colour = COLOURS[place % len(COLOURS)]
-            caption = Text(" ").join(
-                Text(printable(word), colour if differs else "") for word, differs in words
-            )
-            out.print(
-                Text.assemble((f"  {printable(system.name):<{width}}  ", "dim"), caption), soft_wrap=True
-            )
+            caption = Text(" ").join(Text(printable(word), colour if differs else "") for word, differs in words)
+            out.print(Text.assemble((f"  {printable(system.name):<{width}}  ", "dim"), caption), soft_wrap=True)

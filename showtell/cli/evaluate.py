@@ -17,9 +17,7 @@ GROUP_STARTS = ("recall_at_1", "mean_bleu_1", "mean_length")
 
 
 def evaluate(
-    run: Annotated[
-        str | None, Argument(metavar="RUN", help="A run's name or path. Default: the newest.")
-    ] = None,
+    run: Annotated[str | None, Argument(metavar="RUN", help="A run's name or path. Default: the newest.")] = None,
     data: options.Data = None,
     split: options.Split = None,
     beam: options.Beam = None,
@@ -29,9 +27,7 @@ def evaluate(
     ] = None,
     references: options.ReferencesFile = None,
     subset: options.Subset = False,
-    save: Annotated[
-        Path | None, Option(metavar="FILE.json", help="Write the captions as COCO results.")
-    ] = None,
+    save: Annotated[Path | None, Option(metavar="FILE.json", help="Write the captions as COCO results.")] = None,
     as_json: options.Json = False,
     report: options.Report = None,
     overwrite: options.Overwrite = False,
@@ -62,7 +58,7 @@ def evaluate(
         evaluation.save(save)
         say(f"Wrote the captions to {save}.")
     if report:
-        evaluation.write_report(report)
+        showtell.write_report(evaluation, report)
         say(f"Wrote the report to {report}.")
 
 
@@ -85,14 +81,10 @@ def _show(evaluation: "Evaluation") -> None:
     columns: dict[str, Mapping[str, float]] = {evaluation.name: evaluation.scores | evaluation.description}
     if evaluation.human:
         columns["One human"] = evaluation.human
-    show_scores(
-        evaluation, columns | {f"{paper} (quoted)": row for paper, row in evaluation.published.items()}
-    )
+    show_scores(evaluation, columns | {f"{paper} (quoted)": row for paper, row in evaluation.published.items()})
     if evaluation.human:
         show(
-            " ".join(
-                ["One human: each photo's first caption against its others.", *evaluation.human_notices]
-            ),
+            " ".join(["One human: each photo's first caption against its others.", *evaluation.human_notices]),
             "dim",
         )
     if evaluation.published:

@@ -7,9 +7,7 @@ from typer import Option
 
 from showtell.errors import ShowtellError, UsageError
 
-Data = Annotated[
-    str | None, Option(metavar="NAME", help="A prepared data set's name or path. Default: the newest.")
-]
+Data = Annotated[str | None, Option(metavar="NAME", help="A prepared data set's name or path. Default: the newest.")]
 Split = Annotated[
     str | None, Option(metavar="NAME", help="train, val or test. Default: test, or val if there is none.")
 ]
@@ -19,9 +17,7 @@ ReferencesFile = Annotated[
 Subset = Annotated[bool, Option("--subset", help="Score only the photos that a results file has.")]
 Beam = Annotated[int | None, Option(metavar="N", help="Beam width; 1 is greedy. Default: the run's own.")]
 Distinct = Annotated[bool, Option("--distinct", help="Tell apart photos that would share a caption.")]
-Weights = Annotated[
-    Path | None, Option(metavar="FILE", help="The encoder's weights, in place of the pretrained ones.")
-]
+Weights = Annotated[Path | None, Option(metavar="FILE", help="The encoder's weights, in place of the pretrained ones.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the tables.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a self-contained page.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace output files that exist.")]

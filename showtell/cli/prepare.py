@@ -19,16 +19,10 @@ def prepare(
     captions: Annotated[
         Path | None, Option(metavar="FILE", help="The captions, if they are not found by themselves.")
     ] = None,
-    encoder: Annotated[
-        str, Option(metavar="NAME", help="resnet18, resnet50, resnet101 or vgg16.")
-    ] = DEFAULT_ENCODER,
+    encoder: Annotated[str, Option(metavar="NAME", help="resnet18, resnet50, resnet101 or vgg16.")] = DEFAULT_ENCODER,
     weights: Weights = None,
-    grid: Annotated[
-        int, Option(metavar="N", help="Cells a side kept for attention; 0 keeps none.")
-    ] = DEFAULT_GRID,
-    limit: Annotated[
-        int | None, Option(metavar="N", help="Keep N photos, from every split in proportion.")
-    ] = None,
+    grid: Annotated[int, Option(metavar="N", help="Cells a side kept for attention; 0 keeps none.")] = DEFAULT_GRID,
+    limit: Annotated[int | None, Option(metavar="N", help="Keep N photos, from every split in proportion.")] = None,
     device: Device = "auto",
     debug: Debug = False,
 ) -> None:

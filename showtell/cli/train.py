@@ -20,12 +20,8 @@ if TYPE_CHECKING:
 def train(
     data: Data = None,
     name: Annotated[str | None, Option(metavar="RUN", help="The run's name. Default: a new one.")] = None,
-    preset: Annotated[
-        str | None, Option(metavar="NAME", help="A paper's recipe: show-and-tell or ranking.")
-    ] = None,
-    config: Annotated[
-        Path | None, Option(metavar="FILE.yaml", help="Settings, such as a run's settings.yaml.")
-    ] = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="A paper's recipe: show-and-tell or ranking.")] = None,
+    config: Annotated[Path | None, Option(metavar="FILE.yaml", help="Settings, such as a run's settings.yaml.")] = None,
     pairs: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting; may be repeated.")
     ] = None,
@@ -98,10 +94,7 @@ def _show_trials(search: "Sweep") -> None:
         [
             str(trial.number),
             "failed" if trial.cider is None else f"{100 * trial.cider:.1f}",
-            *(
-                f"{value:.3g}" if isinstance(value, float) else str(value)
-                for value in trial.settings.values()
-            ),
+            *(f"{value:.3g}" if isinstance(value, float) else str(value) for value in trial.settings.values()),
         ]
         for trial in trials
     ]

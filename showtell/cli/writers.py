@@ -32,19 +32,14 @@ def _text(rows: Iterable[Captioned]) -> Iterator[str]:
 
 def _jsonl(rows: Iterable[Captioned]) -> Iterator[str]:
     for row in rows:
-        yield (
-            json.dumps({"image": str(row.path), "caption": row.caption, "log_prob": round(row.log_prob, 4)})
-            + "\n"
-        )
+        yield (json.dumps({"image": str(row.path), "caption": row.caption, "log_prob": round(row.log_prob, 4)}) + "\n")
 
 
 def _csv(rows: Iterable[Captioned]) -> Iterator[str]:
     yield "image,caption,log_prob\n"
     for row in rows:
         line = io.StringIO()
-        csv.writer(line, lineterminator="\n").writerow(
-            [_cell(row.path), _cell(row.caption), f"{row.log_prob:.4f}"]
-        )
+        csv.writer(line, lineterminator="\n").writerow([_cell(row.path), _cell(row.caption), f"{row.log_prob:.4f}"])
         yield line.getvalue()
 
 

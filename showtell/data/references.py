@@ -40,9 +40,7 @@ class References:
         photos = []
         for entry in annotations.entries:
             if entry.captions:
-                photos.append(
-                    Photo(entry.file if entry.id is None else entry.id, entry.file, "", (*entry.captions,))
-                )
+                photos.append(Photo(entry.file if entry.id is None else entry.id, entry.file, "", (*entry.captions,)))
             else:
                 annotations.skip("the photo has no caption", entry.file)
         for reason in dict.fromkeys(skipped.reason for skipped in annotations.skipped):

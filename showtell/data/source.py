@@ -99,9 +99,7 @@ def _match_photos(annotations: Annotations, files: Sequence[Path], source: str, 
     folder = Path(os.path.commonpath([path.parent for path in found]))
     photos = [_photo(entry, path.relative_to(folder).as_posix()) for path, entry in found.items()]
     if not has_splits:
-        progress.notice(
-            "No splits were given, so they are made by photo. Scores will not compare with papers."
-        )
+        progress.notice("No splits were given, so they are made by photo. Scores will not compare with papers.")
         photos = draw_splits(photos)
     return Source(folder, sorted(photos, key=lambda photo: photo.file), annotations.skipped)
 

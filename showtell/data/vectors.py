@@ -25,16 +25,10 @@ def read_vectors(path: Path, words: Collection[str]) -> dict[str, np.ndarray]:
                 continue  # an empty line, or the `count size` header
             size = size or len(_numbers(rest.split(), 0, path, number))
             table = exact if word in words else cased if word.lower() in words else None
-            if (
-                table is not None
-                and word.lower() not in table
-                and not _is_phrase(values := rest.split(), size)
-            ):
+            if table is not None and word.lower() not in table and not _is_phrase(values := rest.split(), size):
                 table[word.lower()] = _numbers(values, size, path, number)
     if not (vectors := cased | exact):
-        raise ShowtellError(
-            f"{path} has none of the training captions' words. Use vectors of their language."
-        )
+        raise ShowtellError(f"{path} has none of the training captions' words. Use vectors of their language.")
     return vectors
 
 

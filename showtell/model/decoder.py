@@ -14,6 +14,9 @@ from showtell.model.projection import ImageProjection
 from showtell.settings import Settings
 from showtell.text import PAD, START
 
+# Adam moves every weight at about one speed, and a repeat bias has to travel several units.
+REPEAT_SCALE = 4.0
+
 
 @dataclass(frozen=True)
 class DecoderState:
@@ -21,13 +24,13 @@ class DecoderState:
     cells: Tensor  # (N, G, E); all of a photo's beams share them
     hidden: Tensor  # (L, N, B, H)
     memory: Tensor  # (L, N, B, H)
+    said: Tensor  # (N, B, T): each beam's words so far
 
     def select(self, photos: Tensor, beams: Tensor) -> "DecoderState":
         """Keep these photos (n,), and continue each from these of its beams (n, b)."""
         rows = photos[:, None]
-        return DecoderState(
-            self.image[photos], self.cells[photos], self.hidden[:, rows, beams], self.memory[:, rows, beams]
-        )
+        hidden, memory = self.hidden[:, rows, beams], self.memory[:, rows, beams]
+        return DecoderState(self.image[photos], self.cells[photos], hidden, memory, self.said[rows, beams])
 
 
 class Decoder(nn.Module):
@@ -46,9 +49,7 @@ class Decoder(nn.Module):
         self.lstm = nn.LSTM(size, hidden, settings.layers, batch_first=True, dropout=between_layers)
         if "first_state" in settings.image_input:
             is_state = settings.pca and size == hidden
-            self.first_state = (
-                nn.Identity() if is_state else nn.Sequential(nn.Linear(size, hidden), nn.Tanh())
-            )
+            self.first_state = nn.Identity() if is_state else nn.Sequential(nn.Linear(size, hidden), nn.Tanh())
         if settings.attention:
             self.attention = Attention(hidden, size)
         if settings.attention or "output" in settings.image_input:
@@ -56,6 +57,8 @@ class Decoder(nn.Module):
             self.sight_gate = nn.Linear(hidden, output_size)
         self.mix = nn.Linear(hidden, size) if settings.tie_embeddings else nn.Identity()
         self.bias = nn.Parameter(torch.zeros(words))
+        if settings.repeat_bias:
+            self.repeat_bias = nn.Parameter(torch.full((words,), -0.5))
         if settings.tie_embeddings:
             nn.init.normal_(self.embedding.weight, std=size**-0.5)
         else:
@@ -76,26 +79,26 @@ class Decoder(nn.Module):
             hidden = self.first_state(image).expand_as(memory).contiguous()
         if "first_input" in self.settings.image_input:
             _, (hidden, memory) = self.lstm(image[:, None], (hidden, memory))
-        return DecoderState(image, cells, hidden[:, :, None], memory[:, :, None])
+        said = torch.zeros(len(image), 1, 0, dtype=torch.long, device=image.device)
+        return DecoderState(image, cells, hidden[:, :, None], memory[:, :, None], said)
 
     def forward(self, state: DecoderState, targets: Tensor) -> Tensor:
         """Teacher forcing. The logits (P, V) at the P positions of `targets` (N, T) that are not padding."""
-        return self._logits(self._see(self._read(state, targets), state)[targets != PAD])
+        return self._logits(self._see(self._read(state, targets), state)[targets != PAD], earlier_words(targets))
 
     def step(self, words: Tensor, state: DecoderState) -> tuple[Tensor, DecoderState]:
         """After each beam's last word (N, B), the log-probabilities of the next (N, B, V)."""
         inputs = self._inputs(words, state).flatten(0, 1)[:, None]
         _, (hidden, memory) = self.lstm(inputs, (state.hidden.flatten(1, 2), state.memory.flatten(1, 2)))
         hidden, memory = hidden.unflatten(1, words.shape), memory.unflatten(1, words.shape)
-        log_probs = self._logits(self._see(hidden[-1], state)).log_softmax(-1)
-        return log_probs, DecoderState(state.image, state.cells, hidden, memory)
+        said = torch.cat([state.said, words[:, :, None]], 2)
+        log_probs = self._logits(self._see(hidden[-1], state), said).log_softmax(-1)
+        return log_probs, DecoderState(state.image, state.cells, hidden, memory, said)
 
     def log_likelihood(self, features: Features, targets: Tensor) -> Tensor:
         """The log-probability (N,) of each photo's caption in `targets` (N, T)."""
         real = targets != PAD
-        losses = nn.functional.cross_entropy(
-            self(self.start(features), targets), targets[real], reduction="none"
-        )
+        losses = nn.functional.cross_entropy(self(self.start(features), targets), targets[real], reduction="none")
         return -losses.new_zeros(targets.shape).masked_scatter(real, losses).sum(1)
 
     def attention_weights(self, features: Features, targets: Tensor) -> Tensor:
@@ -121,6 +124,18 @@ class Decoder(nn.Module):
             return self.mix(hidden)
         return self.mix(hidden) + self.sight_gate(hidden).sigmoid() * self.sight(sum(sights))
 
-    def _logits(self, outputs: Tensor) -> Tensor:
+    def _logits(self, outputs: Tensor, said: Tensor) -> Tensor:
         table = self.embedding if self.settings.tie_embeddings else self.output
-        return nn.functional.linear(outputs, table.weight, self.bias)
+        logits = nn.functional.linear(outputs, table.weight, self.bias)
+        if not self.settings.repeat_bias:
+            return logits
+        # The image favours the same words at every step, and without this they come out again and again.
+        said = said.sort().values
+        counts = (said > START) & (said.diff(prepend=torch.zeros_like(said[..., :1])) > 0)
+        biases = self.repeat_bias.index_select(0, said.flatten()).view_as(said)
+        return logits.scatter_add(-1, said, REPEAT_SCALE * biases * counts)
+
+
+def earlier_words(targets: Tensor) -> Tensor:
+    """For each of the P real positions of `targets` (N, T), the words before it and then padding: (P, T)."""
+    return targets[:, None].expand(-1, targets.shape[1], -1).tril(-1)[targets != PAD]

@@ -73,9 +73,7 @@ def _compare(group: list[int], pooled: Tensor) -> tuple[dict[int, int], dict[int
         return copies, {}
     points, count = points[kept], min(len(kept), MOST_RIVALS + 1)
     nearest = [(points @ point).topk(count).indices[1:].tolist() for point in points]
-    return copies, {
-        group[row]: [group[kept[i]] for i in near] for row, near in zip(kept, nearest, strict=True)
-    }
+    return copies, {group[row]: [group[kept[i]] for i in near] for row, near in zip(kept, nearest, strict=True)}
 
 
 def _choose(
@@ -97,9 +95,7 @@ def _choose(
             for captions in _contrast(decoder, features, groups[first : first + size], options)
         ]
         # The surest photo chooses first, so that the order of the photos does not matter.
-        for (photo, *_), captions in sorted(
-            zip(groups, found, strict=True), key=lambda pair: -pair[1][0].score
-        ):
+        for (photo, *_), captions in sorted(zip(groups, found, strict=True), key=lambda pair: -pair[1][0].score):
             if free := next((caption for caption in captions if caption.words not in taken), None):
                 taken.add(free.words)
                 chosen[photo] = _with_own_log_prob(decoder, features[[photo]], free)

@@ -56,11 +56,11 @@ class PCA(nn.Module):
             count, total = count + len(rows), total + rows.sum(0)
             products.addmm_(rows.T, rows)
         mean = total / count
-        variances, axes = torch.linalg.eigh((products / count - torch.outer(mean, mean)).float())
         kept = min(reduced_size, size, max(count - 1, 1))
-        deviation = (variances[-kept:].clamp(min=0).sum() / reduced_size + 1e-8).sqrt()
+        # A full decomposition of VGG's 4,096 values takes a minute; the widest axes alone take seconds.
+        axes, variances, _ = torch.svd_lowrank(products / count - torch.outer(mean, mean), min(kept + 64, size), 4)
         self.mean.copy_(mean)
-        self.axes[:, :kept] = axes[:, -kept:].flip(1) / deviation
+        self.axes[:, :kept] = axes[:, :kept] / (variances[:kept].sum() / reduced_size + 1e-8).sqrt()
 
     def forward(self, values: Tensor) -> Tensor:
         return (values - self.mean) @ self.axes

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from showtell.settings import Settings
 
 TEMPERATURE = 0.1
-DROPOUT = 0.5
 
 
 class Ranker(nn.Module):
@@ -25,13 +24,11 @@ class Ranker(nn.Module):
         super().__init__()
         size = settings.embedding_size
         self.cosine = settings.ranking_similarity == "cosine"
-        self.reader = (
-            nn.LSTM(size, size, batch_first=True) if settings.ranker == "lstm" else nn.Linear(size, size)
-        )
+        self.reader = nn.LSTM(size, size, batch_first=True) if settings.ranker == "lstm" else nn.Linear(size, size)
         if settings.ranker_learns_from == "human":
             self.embedding = nn.Embedding(words, size)
             nn.init.normal_(self.embedding.weight, std=0.02)
-            self.image = nn.Sequential(nn.Dropout(DROPOUT), nn.Linear(pooled_size, size))
+            self.image = nn.Linear(pooled_size, size)
 
     def forward(self, words: Tensor, real: Tensor, images: Tensor) -> Tensor:
         """The similarity (N, N) of each caption, a row, to each photo, a column.

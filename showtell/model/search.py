@@ -77,9 +77,7 @@ def _forbid(totals: Tensor, words: Tensor, no_repeat: int) -> None:
         totals.scatter_(2, ngrams[..., -1].where(repeats, PAD), -math.inf)
 
 
-def _collect_ended(
-    found: list[list[Hypothesis]], beams: _Beams, totals: Tensor, beam: int, norm: float
-) -> None:
+def _collect_ended(found: list[list[Hypothesis]], beams: _Beams, totals: Tensor, beam: int, norm: float) -> None:
     """A beam ends when the end token is among its photo's `beam` best continuations."""
     candidates = totals.flatten(1)
     cutoff = candidates.topk(min(beam, candidates.shape[1])).values[:, -1:]
@@ -111,6 +109,5 @@ def _undecided(found: list[list[Hypothesis]], beams: _Beams, beam: int, norm: fl
     return [
         row
         for row, (photo, leader) in enumerate(zip(beams.photos, leaders, strict=True))
-        if leader > -math.inf
-        and (len(found[photo]) < beam or leader > max(one.score for one in found[photo]))
+        if leader > -math.inf and (len(found[photo]) < beam or leader > max(one.score for one in found[photo]))
     ]

@@ -9,6 +9,7 @@ attention: false
 embedding_size: 512
 hidden_size: 512
 tie_embeddings: false
+repeat_bias: false
 dropout: 0.5
 feature_dropout: 0
 epochs: 20

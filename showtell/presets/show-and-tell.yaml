@@ -8,6 +8,7 @@ attention: false
 embedding_size: 512
 hidden_size: 1024
 tie_embeddings: false
+repeat_bias: false
 dropout: 0.5
 feature_dropout: 0
 epochs: 60

@@ -16,9 +16,7 @@ PANEL_INCHES = 2.2
 DARKEST = 0.15
 
 
-def save_attention(
-    path: Path, photo: Image.Image, caption: str, words: Sequence[str], maps: np.ndarray
-) -> None:
+def save_attention(path: Path, photo: Image.Image, caption: str, words: Sequence[str], maps: np.ndarray) -> None:
     """The photo, then one panel a word, lit by its map (words, rows, columns) and dimmed elsewhere."""
     photo = photo.copy()
     photo.thumbnail((320, 320))
@@ -41,8 +39,6 @@ def save_attention(
 
 
 def _lit(photo: Image.Image, weights: np.ndarray) -> np.ndarray:
-    light = Image.fromarray((weights / weights.max()).astype(np.float32)).resize(
-        photo.size, Image.Resampling.BICUBIC
-    )
+    light = Image.fromarray((weights / weights.max()).astype(np.float32)).resize(photo.size, Image.Resampling.BICUBIC)
     brightness = DARKEST + (1 - DARKEST) * np.asarray(light).clip(0, 1)
     return (np.asarray(photo) * brightness[:, :, None]).astype(np.uint8)

@@ -40,12 +40,14 @@ def setting_text(value: object) -> str:
 def differing_words(caption: str, others: Sequence[str]) -> list[tuple[str, bool]]:
     """The caption's words, each with whether one of the other captions lacks it at that place."""
     words = caption.split()
-    differs = [False] * len(words)
+    keys, differs = _keys(words), [False] * len(words)
     for other in others:
-        matcher = difflib.SequenceMatcher(None, _keys(words), _keys(other.split()), autojunk=False)
-        for tag, start, end, *_ in matcher.get_opcodes():
-            if tag != "equal":
-                differs[start:end] = [bool(key) for key in _keys(words[start:end])]
+        # difflib's alignment depends on which text comes first, so both directions use one order.
+        pair = sorted([keys, _keys(other.split())])
+        side = pair.index(keys)
+        blocks = difflib.SequenceMatcher(None, pair[0], pair[1], autojunk=False).get_matching_blocks()
+        shared = {block[side] + offset for block in blocks for offset in range(block.size)}
+        differs = [differs[place] or (bool(key) and place not in shared) for place, key in enumerate(keys)]
     return list(zip(words, differs, strict=True))
 
 

@@ -103,9 +103,7 @@ def _score_tokens(corpus: Corpus, ids: list[Hashable], keys: list[str]) -> Score
     scores.reference_digests = dict(zip(ids, corpus.reference_digests, strict=True))
     if "meteor" in keys and not meteor.is_english(chain.from_iterable(corpus.references)):
         keys = [key for key in keys if key != "meteor"]
-        scores.notices.append(
-            "METEOR is left out: it is for English, and the references do not look English."
-        )
+        scores.notices.append("METEOR is left out: it is for English, and the references do not look English.")
     if "meteor" in keys and (notice := paraphrases.table().notice):
         scores.notices.append(notice)
     for metric in metrics_for(keys):

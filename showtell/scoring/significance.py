@@ -13,7 +13,8 @@ from showtell.scoring.scores import Scores
 ALPHA = 0.05
 # Resamples are drawn in blocks of about this many values, which bounds the memory.
 BLOCK = 2_000_000
-ROUNDING = 1e-12
+# Differences below this are none: BLEU's guards against dividing by zero alone move it by up to 1e-9.
+ROUNDING = 1e-8
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,7 @@ class Difference:
         return self.p_value < ALPHA
 
 
-def paired_bootstrap(
-    baseline: Scores, other: Scores, *, resamples: int = 1000, seed: int = 0
-) -> dict[str, Difference]:
+def paired_bootstrap(baseline: Scores, other: Scores, *, resamples: int = 1000, seed: int = 0) -> dict[str, Difference]:
     """The difference in each score that both have. They must be of the same photos, in any order."""
     if resamples < 1 or seed < 0:
         raise ShowtellError(
@@ -51,8 +50,7 @@ def _check_paired(baseline: Scores, other: Scores) -> None:
     ours, theirs = baseline.reference_digests, other.reference_digests
     if alone := [photo for photo in ours | theirs if (photo in ours) != (photo in theirs)]:
         raise ShowtellError(
-            f"These photos were scored for only one of the two systems: {named(alone)}. "
-            "Score both on the same photos."
+            f"These photos were scored for only one of the two systems: {named(alone)}. Score both on the same photos."
         )
     if changed := [photo for photo in ours if ours[photo] != theirs[photo]]:
         raise ShowtellError(
@@ -74,9 +72,7 @@ def _resampled_deltas(
     blocks = []
     for uses in _draws(photos, resamples, seed):
         before, after = (
-            np.hstack(
-                [metric.from_totals(uses @ rows, photos) for metric, rows in zip(metrics, table, strict=True)]
-            )
+            np.hstack([metric.from_totals(uses @ rows, photos) for metric, rows in zip(metrics, table, strict=True)])
             for table in tables
         )
         blocks.append(after - before)

@@ -21,9 +21,7 @@ class Examples:
     photos: np.ndarray  # (captions,): whose each is, in ascending order
 
     @classmethod
-    def build(
-        cls, captions: Sequence[Sequence[list[str]]], vocabulary: Vocabulary, max_length: int
-    ) -> "Examples":
+    def build(cls, captions: Sequence[Sequence[list[str]]], vocabulary: Vocabulary, max_length: int) -> "Examples":
         """From each photo's tokenized captions. One that is cut short gets no end token."""
         rows = [[*vocabulary.encode(tokens), END][: max_length + 1] for own in captions for tokens in own]
         targets = np.full((len(rows), max(map(len, rows))), PAD, np.int32)
@@ -58,16 +56,12 @@ def by_photo(examples: Examples, chance: np.random.Generator) -> np.ndarray:
     return np.argsort(chance.permutation(examples.photos[-1] + 1)[examples.photos], kind="stable")
 
 
-def by_similarity(
-    examples: Examples, sketches: np.ndarray, size: int, chance: np.random.Generator
-) -> np.ndarray:
+def by_similarity(examples: Examples, sketches: np.ndarray, size: int, chance: np.random.Generator) -> np.ndarray:
     """An order in which neighbours are captions of different photos that look alike."""
     shuffled = np.lexsort((chance.random(len(examples)), examples.photos))
     turn = np.arange(len(examples)) - np.searchsorted(examples.photos, examples.photos)
     rounds = [shuffled[turn == number] for number in range(turn.max() + 1)]  # one caption a photo each
-    return np.concatenate(
-        [part[_tree_order(sketches[examples.photos[part]], size, chance)] for part in rounds]
-    )
+    return np.concatenate([part[_tree_order(sketches[examples.photos[part]], size, chance)] for part in rounds])
 
 
 def _tree_order(points: np.ndarray, leaf: int, chance: np.random.Generator) -> np.ndarray:
@@ -86,6 +80,4 @@ def sketch(features: StoredFeatures) -> np.ndarray:
     size = features[:1].pooled.shape[1]
     projection = torch.randn(size, SKETCH_SIZE, generator=torch.Generator().manual_seed(0))
     batches = features.without_grid()
-    return torch.cat(
-        [torch.nn.functional.normalize(part.pooled.float()) @ projection for part in batches]
-    ).numpy()
+    return torch.cat([torch.nn.functional.normalize(part.pooled.float()) @ projection for part in batches]).numpy()

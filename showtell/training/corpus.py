@@ -30,9 +30,7 @@ class Corpus:
             )
         if not validation:
             training, validation = hold_out(training)
-            progress.notice(
-                f"{dataset.name} has no validation split, so {len(validation):,} training photos serve."
-            )
+            progress.notice(f"{dataset.name} has no validation split, so {len(validation):,} training photos serve.")
         return cls(dataset, training, validation, _tokens(training), _tokens(validation))
 
     @property
@@ -41,9 +39,7 @@ class Corpus:
 
     @property
     def hash(self) -> str:
-        content = [
-            [(photo.digest, photo.captions) for photo in part] for part in (self.training, self.validation)
-        ]
+        content = [[(photo.digest, photo.captions) for photo in part] for part in (self.training, self.validation)]
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 

@@ -84,18 +84,14 @@ class Trainer:
         features = self.inputs.training(photos)
         loss, figures = self.objective(features, targets, torch.from_numpy(photos).to(device), weight)
         self.optimizers.step(loss, rate_factor(self.settings, step, self.steps_per_epoch, steps))
-        return {name: value.item() for name, value in figures.items()}, {
-            "ranking_weight": weight
-        } if weight else {}
+        return {name: value.item() for name, value in figures.items()}, {"ranking_weight": weight} if weight else {}
 
     def _validate(self, epoch: int) -> dict[str, float]:
         self.objective.eval()
         features = self.inputs.validation()
         loss = self._validation_loss(features)
         self._require_finite(loss, epoch)
-        captions = [
-            caption.text for caption in self.captioner.caption_features(features, progress=self.progress)
-        ]
+        captions = [caption.text for caption in self.captioner.caption_features(features, progress=self.progress)]
         wants_meteor = self.settings.validate_meteor or self.settings.select_by == "meteor"
         metrics = [*VALIDATION_METRICS, *(["meteor"] if wants_meteor else [])]
         scores = score(captions, [photo.captions for photo in self.corpus.validation], metrics=metrics)
@@ -114,11 +110,7 @@ class Trainer:
 
     def _require_finite(self, loss: float, epoch: int) -> None:
         if not math.isfinite(loss):
-            kept = (
-                f"The weights of epoch {self._best_epoch()} are kept in {self.run.folder}. "
-                if self.history
-                else ""
-            )
+            kept = f"The weights of epoch {self._best_epoch()} are kept in {self.run.folder}. " if self.history else ""
             raise DivergedError(
                 f"The loss stopped being finite in epoch {epoch}. {kept}"
                 "Train again with a lower learning_rate or ranking weight."
@@ -133,9 +125,7 @@ class Trainer:
     def _save(self, is_best: bool) -> None:
         # The resume state commits the epoch. Dying before it is written repeats the epoch, to the same effect.
         if is_best:
-            write_parts(
-                self.run.folder / runs.WEIGHTS, decoder=self.decoder.state_dict(), encoder=self.inputs.tuned
-            )
+            write_parts(self.run.folder / runs.WEIGHTS, decoder=self.decoder.state_dict(), encoder=self.inputs.tuned)
         columns = {name: [row[name] for row in self.history] for name in self.history[0]}
         write_parts(
             self.run.folder / runs.RESUME_STATE,
@@ -163,10 +153,6 @@ class Trainer:
             for name, value in self.inputs.parameters.items():
                 value.data.copy_(tuned[name])
         except (RuntimeError, KeyError, IndexError) as error:
-            raise ShowtellError(
-                f"{path} does not fit {runs.SETTINGS}. Undo any change to that file."
-            ) from error
-        columns = {
-            key.partition(".")[2]: value.tolist() for key, value in sorted(read_part(path, "history").items())
-        }
+            raise ShowtellError(f"{path} does not fit {runs.SETTINGS}. Undo any change to that file.") from error
+        columns = {key.partition(".")[2]: value.tolist() for key, value in sorted(read_part(path, "history").items())}
         self.history = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

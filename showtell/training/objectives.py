@@ -8,6 +8,8 @@ from showtell.model.features import Features
 from showtell.model.ranking import Ranker, contrastive_loss, ranking_accuracy, ranking_loss
 from showtell.text import PAD
 
+RANKER_DROPOUT = 0.5
+
 
 class Objective(nn.Module):
     def __init__(self, decoder: Decoder, mean_length: float) -> None:
@@ -34,10 +36,10 @@ class Objective(nn.Module):
             return loss, figures
         if self.settings.ranker_learns_from == "human":
             pooled = self.decoder.projection.pooled_scale(features.pooled.detach())
-            images = self.ranker.image(pooled)
-            human = self.ranker(self.ranker.embedding(targets[real]), real, images)
+            noisy = nn.functional.dropout(pooled, RANKER_DROPOUT, self.training)
+            human = self.ranker(self.ranker.embedding(targets[real]), real, self.ranker.image(noisy))
             loss = loss + contrastive_loss(human, photos)
-            similarity = _judge(self.ranker, log_probs.exp(), real, images.detach())
+            similarity = _judge(self.ranker, log_probs.exp(), real, self.ranker.image(pooled).detach())
         else:
             similarity = self.ranker(log_probs.exp() @ self.decoder.embedding.weight, real, state.image)
         ranking = ranking_loss(similarity, photos, self.settings.ranking_margin)
@@ -48,6 +50,4 @@ class Objective(nn.Module):
 def _judge(ranker: Ranker, probabilities: Tensor, real: Tensor, images: Tensor) -> Tensor:
     """The ranker's view of the decoder's soft words. Held fixed, it leaves the decoder to do the improving."""
     fixed = {name: value.detach() for name, value in ranker.named_parameters()}
-    return torch.func.functional_call(
-        ranker, fixed, (probabilities @ fixed["embedding.weight"], real, images)
-    )
+    return torch.func.functional_call(ranker, fixed, (probabilities @ fixed["embedding.weight"], real, images))

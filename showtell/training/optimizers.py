@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +16,7 @@ class Optimizers:
     def __init__(self, objective: Objective, encoder_parameters: Iterable[nn.Parameter]) -> None:
         self.decoder = objective.decoder
         self.settings = settings = objective.settings
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [value for value in self.decoder.parameters() if value.dim() > 1]},
             {"params": [value for value in self.decoder.parameters() if value.dim() <= 1], "weight_decay": 0},
             {"params": list(encoder_parameters), "weight_decay": 0, "lr": settings.finetune_rate},
@@ -63,3 +64,6 @@ class Optimizers:
             states[int(number)][int(index)][name] = value
         for optimizer, state in zip(self.all, states, strict=True):
             optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+            # Files are contiguous, and fused Adam takes each moment to be laid out as its weight is.
+            for weight, moments in optimizer.state.items():
+                moments |= {key: torch.empty_like(weight).copy_(own) for key, own in moments.items() if own.dim()}

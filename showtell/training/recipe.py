@@ -35,9 +35,7 @@ def make_recipe(asked: Mapping[str, Any], corpus: Corpus, parent: Run | None, pr
     _check_together(settings, parent)
     vocabulary = (parent.vocabulary if parent else Vocabulary()).extended(captions, settings.min_count or 1)
     if not vocabulary.words:
-        raise ShowtellError(
-            f"No word occurs {settings.min_count} times in the training captions. Lower min_count."
-        )
+        raise ShowtellError(f"No word occurs {settings.min_count} times in the training captions. Lower min_count.")
     if cut := sum(len(tokens) > settings.max_length for tokens in captions):
         progress.notice(f"{cut:,} training captions are cut to max_length, {settings.max_length} words.")
     spec = run_encoder(parent) if parent else encoder_spec(settings.encoder, settings.weights, settings.grid)
@@ -78,9 +76,7 @@ def _check_together(settings: Settings, parent: Run | None) -> None:
         raise UsageError("The ranking loss compares the photos of a batch. Set batch_size to 2 or more.")
 
 
-def _covered(
-    file: str, vocabulary: Vocabulary, captions: list[list[str]], progress: Progress
-) -> dict[str, np.ndarray]:
+def _covered(file: str, vocabulary: Vocabulary, captions: list[list[str]], progress: Progress) -> dict[str, np.ndarray]:
     vectors = read_vectors(Path(file).expanduser(), set(vocabulary.words))
     share = sum(token in vectors for tokens in captions for token in tokens) / sum(map(len, captions))
     progress.notice(

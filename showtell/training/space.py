@@ -11,7 +11,7 @@ from showtell.errors import ShowtellError, UsageError, suggest
 from showtell.settings import RULES, checked, setting_name
 
 RANDOM_TRIALS = 5
-_DEFAULTS = {"trials": 20, "seed": 0, "parameters": None}
+_DEFAULTS: dict[str, Any] = {"trials": 20, "seed": 0, "parameters": None}
 _FORM = "a list of values, or {low: ..., high: ..., log: true or false}"
 
 
@@ -72,9 +72,7 @@ def suggest_settings(space: Space, tried: Sequence[tuple[dict[str, Any], float |
     sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     for settings, cider in tried:
-        study.add_trial(
-            optuna.trial.create_trial(params=settings, distributions=distributions, value=cider or 0)
-        )
+        study.add_trial(optuna.trial.create_trial(params=settings, distributions=distributions, value=cider or 0))
     # Training is repeatable, so a repeated choice would only waste a trial. A small space may leave no other.
     for _ in range(50):
         chosen = study.ask(distributions).params

@@ -76,9 +76,7 @@ def sweep(
 
 
 def _save(folder: Path, plan: Mapping[str, Any], trials: list[Trial]) -> None:
-    write_json(
-        folder / RECORD, {"format": FORMAT, "plan": plan, "trials": [asdict(trial) for trial in trials]}
-    )
+    write_json(folder / RECORD, {"format": FORMAT, "plan": plan, "trials": [asdict(trial) for trial in trials]})
 
 
 def _stored(folder: Path, space: Space, asked: Mapping[str, Any]) -> tuple[dict[str, Any], list[Trial]]:
@@ -111,9 +109,7 @@ def _run_trial(folder: Path, plan: Mapping[str, Any], trial: Trial, device: str,
 def _promote(folder: Path, trials: list[Trial]) -> Run:
     scored = [trial for trial in trials if trial.cider is not None]
     if not scored:
-        raise ShowtellError(
-            f"Every trial in {folder} failed. Search lower learning rates, under another --name."
-        )
+        raise ShowtellError(f"Every trial in {folder} failed. Search lower learning rates, under another --name.")
     source = _trial_folder(folder, max(scored, key=lambda trial: trial.cider or 0))
     # Without its record the folder is no run, so a half-made copy is never loaded.
     (folder / runs.RECORD).unlink(missing_ok=True)

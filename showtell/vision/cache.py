@@ -41,9 +41,7 @@ class StoredFeatures:
 
     def split(self, count: int) -> tuple["StoredFeatures", "StoredFeatures"]:
         """The first `count` photos, and the rest."""
-        first, rest = (
-            StoredFeatures(self._pooled, self._grid, rows) for rows in np.split(self._rows, [count])
-        )
+        first, rest = (StoredFeatures(self._pooled, self._grid, rows) for rows in np.split(self._rows, [count]))
         return first, rest
 
     def without_grid(self) -> "StoredFeatures":
@@ -78,9 +76,7 @@ class FeatureCache:
         pooled, grid = (_mapped(path, (len(digests), *shape)) for path, shape in self._shapes.items())
         return StoredFeatures(pooled, grid, np.array([row_of[photo.digest] for photo in photos], np.int64))
 
-    def extract(
-        self, photos: Sequence[Photo], device: torch.device, progress: Progress
-    ) -> dict[str, PhotoError]:
+    def extract(self, photos: Sequence[Photo], device: torch.device, progress: Progress) -> dict[str, PhotoError]:
         """Encode the photos that are not cached yet. Gives the unreadable ones by digest."""
         if not self._missing(photos):
             return {}
@@ -109,9 +105,7 @@ class FeatureCache:
     def _unchanged_path(self, photo: Photo) -> Path:
         path = self.dataset.path(photo)
         if path.is_file() and photo_digest(path) != photo.digest:
-            raise ShowtellError(
-                f"{path} has changed since it was prepared. Run: showtell prepare {self.dataset.name}"
-            )
+            raise ShowtellError(f"{path} has changed since it was prepared. Run: showtell prepare {self.dataset.name}")
         return path
 
     def _missing(self, photos: Sequence[Photo]) -> list[Photo]:
@@ -120,11 +114,7 @@ class FeatureCache:
 
     def _digests(self) -> list[str]:
         """The digests of the rows that are whole in every file."""
-        lines = (
-            self._index.read_bytes().decode("ascii", "replace").split("\n")[:-1]
-            if self._index.exists()
-            else []
-        )
+        lines = self._index.read_bytes().decode("ascii", "replace").split("\n")[:-1] if self._index.exists() else []
         whole = [_size(path) // _row_bytes(shape) for path, shape in self._shapes.items() if all(shape)]
         return lines[: min(whole)]
 
@@ -143,9 +133,7 @@ class FeatureCache:
         _write_at(self._index, count * (DIGEST_LENGTH + 1), b"")  # forget digests whose rows were lost
         while batch := list(itertools.islice(rows, PHOTOS_PER_COMMIT)):
             features = Features.join([row for _, row in batch])
-            for (path, shape), values in zip(
-                self._shapes.items(), (features.pooled, features.grid), strict=True
-            ):
+            for (path, shape), values in zip(self._shapes.items(), (features.pooled, features.grid), strict=True):
                 _write_at(path, count * _row_bytes(shape), values.numpy().tobytes())
             digests = "".join(f"{digest}\n" for digest, _ in batch)
             _write_at(self._index, count * (DIGEST_LENGTH + 1), digests.encode())

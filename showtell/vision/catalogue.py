@@ -69,9 +69,7 @@ class EncoderSpec:
 
     @property
     def key(self) -> str:
-        identity = json.dumps(
-            self.record() | ({"tuning": self.tuning} if self.tuning else {}), sort_keys=True
-        )
+        identity = json.dumps(self.record() | ({"tuning": self.tuning} if self.tuning else {}), sort_keys=True)
         return f"{self.name}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
 
     def record(self) -> dict[str, Any]:
@@ -80,7 +78,9 @@ class EncoderSpec:
     @classmethod
     def from_record(cls, record: dict[str, Any], weights: Path | None) -> "EncoderSpec":
         _architecture(record["name"])
-        steps = {key: tuple(v) if isinstance(v, list) else v for key, v in record["preprocessing"].items()}
+        steps: dict[str, Any] = {
+            key: tuple(v) if isinstance(v, list) else v for key, v in record["preprocessing"].items()
+        }
         return cls(record["name"], record["fingerprint"], Preprocessing(**steps), record["grid"], weights)
 
 

@@ -32,7 +32,7 @@ class Encoder(nn.Module):
             self.network = torchvision.models.get_model(spec.name)
         self.stages, self.head = (_vgg_parts if spec.name == "vgg16" else _resnet_parts)(self.network)
         self._load(load_weights(spec, progress))
-        self.float().eval().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.float().eval().requires_grad_(False).to(memory_format=torch.channels_last)
 
     def _load(self, state: dict[str, Tensor]) -> None:
         try:
@@ -79,9 +79,7 @@ class Encoder(nn.Module):
     def _half_precision(self, pixels: Sequence[Tensor]) -> list[Features]:
         features = self(torch.stack(list(pixels)).to(self.device)).to(torch.device("cpu"), torch.half)
         if not (features.pooled.isfinite().all() and features.grid.isfinite().all()):
-            raise ShowtellError(
-                f"The {self.spec.name} weights give features that are not finite. Use others."
-            )
+            raise ShowtellError(f"The {self.spec.name} weights give features that are not finite. Use others.")
         return [features[row : row + 1] for row in range(len(pixels))]
 
     def _read_ahead(self, sources: Iterable[ImageSource], ahead: int) -> Iterator[Tensor | PhotoError]:

@@ -17,9 +17,7 @@ def find_photos(paths: Iterable[Path]) -> tuple[dict[Path, str], list[PhotoError
     photos: dict[str, Path] = {}
     homes, failures = [], []
     for path in paths:
-        found = (
-            [file for file in walk(path) if file.suffix.lower() in PHOTO_ENDINGS] if path.is_dir() else [path]
-        )
+        found = [file for file in walk(path) if file.suffix.lower() in PHOTO_ENDINGS] if path.is_dir() else [path]
         if not path.exists():
             failures.append(PhotoError(f"There is no photo or folder at {path}. Check the path."))
         elif not found:

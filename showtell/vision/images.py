@@ -14,7 +14,24 @@ ImageSource = str | Path | Image.Image
 
 PHOTO_ENDINGS = frozenset(
     f".{ending}"
-    for ending in ["jpg", "jpeg", "jpe", "jfif", "png", "webp", "avif", "heic", "heif", "hif", "bmp", "gif", "tif", "tiff", "ppm", "pgm"]
+    for ending in [
+        "jpg",
+        "jpeg",
+        "jpe",
+        "jfif",
+        "png",
+        "webp",
+        "avif",
+        "heic",
+        "heif",
+        "hif",
+        "bmp",
+        "gif",
+        "tif",
+        "tiff",
+        "ppm",
+        "pgm",
+    ]
 )
 
 

@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -43,14 +44,13 @@ def write_parts(path: Path, **parts: Mapping[str, Tensor]) -> None:
 
 
 def _write(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    data = safetensors.torch.save(
-        {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
-    )
+    data = safetensors.torch.save({name: value.detach().cpu().contiguous() for name, value in tensors.items()})
     with replacing(path) as temporary:
         temporary.write_bytes(data)
 
 
 def _read(path: Path, spec: EncoderSpec) -> dict[str, Tensor]:
+    state: Any
     try:
         if path.suffix == ".safetensors":
             state = safetensors.torch.load_file(path)

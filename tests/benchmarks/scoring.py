@@ -32,9 +32,7 @@ def with_pycocoevalcap(candidates, references):
     from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
     theirs, ours = (
-        PTBTokenizer().tokenize(
-            {photo: [{"caption": c} for c in group] for photo, group in enumerate(groups)}
-        )
+        PTBTokenizer().tokenize({photo: [{"caption": c} for c in group] for photo, group in enumerate(groups)})
         for groups in (references, [[candidate] for candidate in candidates])
     )
     with contextlib.redirect_stdout(io.StringIO()):
@@ -129,9 +127,7 @@ def scale(options):
     for count in options.sizes:
         run = in_new_process(with_every_metric, spliced_photos(count))
         seconds, megabytes = run["seconds"], run["megabytes"]
-        print(
-            f"  {count:,} photos: {seconds:.1f} s ({1000 * seconds / count:.2f} ms each), {megabytes:.0f} MB"
-        )
+        print(f"  {count:,} photos: {seconds:.1f} s ({1000 * seconds / count:.2f} ms each), {megabytes:.0f} MB")
 
 
 def agreement(options):
@@ -163,9 +159,7 @@ def main():
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all if left out")
     parser.add_argument("--results", type=Path, help="captions for Flickr8k's test split, in COCO's format")
     parser.add_argument("--repeats", type=int, default=3, help="timed runs of each tool")
-    parser.add_argument(
-        "--sizes", type=int, nargs="+", default=[5000, 10000, 40000], help="photos, for scale"
-    )
+    parser.add_argument("--sizes", type=int, nargs="+", default=[5000, 10000, 40000], help="photos, for scale")
     parser.add_argument("--worker", choices=TOOLS, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.worker:

@@ -14,6 +14,7 @@ from xml.etree.ElementTree import TreeBuilder
 import pytest
 from PIL import Image
 
+import showtell
 from showtell.comparison import compare
 from showtell.data.dataset import Dataset, Photo
 from showtell.evaluation import evaluate
@@ -35,7 +36,7 @@ class Page(HTMLParser):
 
     def __init__(self, result, folder):
         super().__init__()
-        result.write_report(folder / "report.html")
+        showtell.write_report(result, folder / "report.html")
         self.source, self.builder = (folder / "report.html").read_text("utf-8"), TreeBuilder()
         self.feed(self.source.strip())
         self.root = self.builder.close()
@@ -243,7 +244,7 @@ def test_a_results_file_needs_no_photos_no_torch_and_no_plots_until_asked(tmp_pa
 import sys, showtell
 evaluation = showtell.evaluate(results="results.json", references="references.json")
 assert not {"matplotlib", "jinja2"} & set(sys.modules)
-evaluation.write_report("pages/report.html")
+showtell.write_report(evaluation, "pages/report.html")
 assert "torch" not in sys.modules
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)

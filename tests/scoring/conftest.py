@@ -9,7 +9,5 @@ from showtell.scoring.meteor import paraphrases
 def paraphrase_table(tmp_path_factory):
     """Built once, and never into the user's own cache unless SHOWTELL_CACHE asks for that."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(
-            "SHOWTELL_CACHE", os.environ.get("SHOWTELL_CACHE") or str(tmp_path_factory.mktemp("cache"))
-        )
+        patch.setenv("SHOWTELL_CACHE", os.environ.get("SHOWTELL_CACHE") or str(tmp_path_factory.mktemp("cache")))
         return paraphrases.table()

@@ -89,9 +89,7 @@ def english_captions() -> Iterator[str]:
     yield from (line.split("|")[-1] for line in _lines(formats / "kaggle_flickr30k/results.csv")[1:])
     yield from (entry["caption"] for entry in _json(formats / "vizwiz/val.json")["annotations"])
     yield from (entry["caption"] for entry in _json(formats / "coco/captions_val2014_fakecap_results.json"))
-    yield from (
-        json.loads(line)["text"] for line in _lines(formats / "hf_imagefolder_jsonl/train/metadata.jsonl")
-    )
+    yield from (json.loads(line)["text"] for line in _lines(formats / "hf_imagefolder_jsonl/train/metadata.jsonl"))
     for path in sorted(formats.glob("karpathy/*.json")):
         yield from (sentence["raw"] for photo in _json(path)["images"] for sentence in photo["sentences"])
 

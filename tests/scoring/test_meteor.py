@@ -96,9 +96,7 @@ def source(tmp_path, monkeypatch):
     """A table of three entries, with an empty cache."""
     monkeypatch.setenv("SHOWTELL_CACHE", str(tmp_path / "cache"))
     path = tmp_path / "table.gz"
-    path.write_bytes(
-        gzip.compress("0.1\nnext to\nbeside\n0.2\ncafé\ncoffee shop\n0.3\nnext to\nby\n".encode())
-    )
+    path.write_bytes(gzip.compress("0.1\nnext to\nbeside\n0.2\ncafé\ncoffee shop\n0.3\nnext to\nby\n".encode()))
     return path
 
 

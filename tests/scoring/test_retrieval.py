@@ -20,9 +20,7 @@ def ranks_by_definition(corpus):
 
     frequency = Counter()
     for group in corpus.references:
-        frequency.update(
-            {ngram for words in group for order in range(1, 5) for ngram in ngrams(words, order)}
-        )
+        frequency.update({ngram for words in group for order in range(1, 5) for ngram in ngrams(words, order)})
 
     def vector(words):
         joined = {}
@@ -34,9 +32,7 @@ def ranks_by_definition(corpus):
 
     photos = [[vector(words) for words in group] for group in corpus.references]
     for own, caption in enumerate(map(vector, corpus.candidates)):
-        row = [
-            sum(w * r.get(g, 0) for r in group for g, w in caption.items()) / len(group) for group in photos
-        ]
+        row = [sum(w * r.get(g, 0) for r in group for g, w in caption.items()) / len(group) for group in photos]
         yield sum(similarity >= row[own] - 1e-9 for similarity in row)
 
 
@@ -63,9 +59,7 @@ def test_unique_compares_tokens():
     assert scores["unique"] == 0.6
 
 
-@pytest.mark.parametrize(
-    ("photos", "count"), [(1, 1), (1000, 1), (1499, 1), (1500, 2), (5000, 5), (40504, 41)]
-)
+@pytest.mark.parametrize(("photos", "count"), [(1, 1), (1000, 1), (1499, 1), (1500, 2), (5000, 5), (40504, 41)])
 def test_folds_are_near_a_thousand_photos(photos, count):
     assert retrieval.fold_count(photos) == count
 

@@ -117,3 +117,9 @@ def test_a_handful_of_photos_is_never_significant(photos, p_value):
 def test_impossible_options_are_refused(weak, options):
     with pytest.raises(ShowtellError, match="at least 1 resample"):
         paired_bootstrap(weak, weak, **options)
+
+
+def test_rounding_inside_bleu_is_no_difference():
+    references = [["a dog", "a dog runs on grass"]] * 24
+    short, long = (score([caption] * 24, references, metrics=["bleu_1"]) for caption in references[0])
+    assert paired_bootstrap(short, long)["bleu_1"].p_value == 1

@@ -29,8 +29,7 @@ def read_token_file(path: Path) -> Annotations:
             annotations.skip("the line is not of the form photo.jpg#0<TAB>caption", place)
     if not entries:
         raise ShowtellError(
-            f"{path} has no line of the form photo.jpg#0<TAB>caption. "
-            "Give a Flickr token file or a COCO captions file."
+            f"{path} has no line of the form photo.jpg#0<TAB>caption. Give a Flickr token file or a COCO captions file."
         )
     annotations.entries = list(entries.values())
     return annotations
@@ -45,8 +44,7 @@ def apply_split_lists(annotations: Annotations, files: Iterable[Path]) -> None:
                 for name in filter(None, map(str.strip, read_text(path).split("\n"))):
                     if splits.setdefault(name, split) != split:
                         raise ShowtellError(
-                            f"{path} lists {name}, which is in the {splits[name]} split too. "
-                            "Keep it in one list."
+                            f"{path} lists {name}, which is in the {splits[name]} split too. Keep it in one list."
                         )
     for entry in annotations.entries:
         entry.split = splits.pop(entry.file, None)

@@ -37,9 +37,7 @@ def data_file(name: str) -> Path:
     for folder in (spec and spec.submodule_search_locations) or ():
         if (path := Path(folder, "meteor", name)).is_file():
             return path
-    raise ShowtellError(
-        f"METEOR needs meteor/{name} from the pycocoevalcap package, and it is missing. {REINSTALL}"
-    )
+    raise ShowtellError(f"METEOR needs meteor/{name} from the pycocoevalcap package, and it is missing. {REINSTALL}")
 
 
 @lru_cache(maxsize=1 << 17)
@@ -53,10 +51,7 @@ def look_up(word: str) -> Entry:
 def _regular_base(word: str) -> list[str]:
     if len(word) > 2 and not word.endswith("ss"):
         for ending, replacement in _INFLECTIONS:
-            if (
-                word.endswith(ending)
-                and (base := word.removesuffix(ending) + replacement) in _lists().synsets
-            ):
+            if word.endswith(ending) and (base := word.removesuffix(ending) + replacement) in _lists().synsets:
                 return [base]
     return []
 

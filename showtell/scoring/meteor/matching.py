@@ -37,19 +37,14 @@ class Matcher:
         Both decide ties in the alignment.
         """
         found = [
-            [Match(kind, place, 1, start, 1) for kind, place in self._places(word)]
-            for start, word in enumerate(words)
+            [Match(kind, place, 1, start, 1) for kind, place in self._places(word)] for start, word in enumerate(words)
         ]
         if words == self.words:
             return [[match for match in matches if match.kind == EXACT] for matches in found]
         for theirs, ours in _paraphrased(phrases, self._phrases_by_key):
-            found[theirs.start].append(
-                Match(PARAPHRASE, ours.start, ours.length, theirs.start, theirs.length)
-            )
+            found[theirs.start].append(Match(PARAPHRASE, ours.start, ours.length, theirs.start, theirs.length))
         for ours, theirs in _paraphrased(self.phrases, _by_key(phrases)):
-            found[theirs.start].append(
-                Match(PARAPHRASE, ours.start, ours.length, theirs.start, theirs.length)
-            )
+            found[theirs.start].append(Match(PARAPHRASE, ours.start, ours.length, theirs.start, theirs.length))
         return found
 
     def _places(self, word: str) -> list[tuple[int, int]]:
@@ -79,9 +74,7 @@ def _by_key(phrases: Sequence[Phrase]) -> dict[int, list[Phrase]]:
     return index
 
 
-def _paraphrased(
-    phrases: Sequence[Phrase], others: dict[int, list[Phrase]]
-) -> Iterator[tuple[Phrase, Phrase]]:
+def _paraphrased(phrases: Sequence[Phrase], others: dict[int, list[Phrase]]) -> Iterator[tuple[Phrase, Phrase]]:
     """Each phrase with each of its paraphrases among the others, in the order of the table."""
     for phrase in phrases:
         if shared := phrase.paraphrases.keys() & others.keys():

@@ -61,9 +61,7 @@ class Table:
         kept = _find(self.targets[rows], keys) >= 0
         sources, rows = np.repeat(self.sources[places], sizes)[kept], rows[kept]
         paraphrases: dict[int, dict[int, int]] = {}
-        for source, target, row in zip(
-            sources.tolist(), self.targets[rows].tolist(), rows.tolist(), strict=True
-        ):
+        for source, target, row in zip(sources.tolist(), self.targets[rows].tolist(), rows.tolist(), strict=True):
             paraphrases.setdefault(source, {})[target] = row
         return paraphrases
 
@@ -115,9 +113,7 @@ def _build(source: Path) -> Table:
     try:
         pairs = np.concatenate(list(_hashed_pairs(source)))
     except (OSError, EOFError, ValueError, zlib.error) as error:
-        raise ShowtellError(
-            f"METEOR's paraphrases in {source} cannot be read ({error}). {REINSTALL}"
-        ) from error
+        raise ShowtellError(f"METEOR's paraphrases in {source} cannot be read ({error}). {REINSTALL}") from error
     order = np.argsort(pairs[:, 0], kind="stable")
     sources = pairs[order, 0]
     firsts = np.flatnonzero(np.append(True, sources[1:] != sources[:-1]))

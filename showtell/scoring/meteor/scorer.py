@@ -22,9 +22,7 @@ def statistics(corpus: Corpus) -> np.ndarray:
     """[photos, 6]: for each photo, the row of `_pair_statistics` with its best reference."""
     rows: list[tuple[float, ...]] = []
     for start in range(0, corpus.photos, BATCH):
-        rows.extend(
-            _all_pairs(corpus.candidates[start : start + BATCH], corpus.references[start : start + BATCH])
-        )
+        rows.extend(_all_pairs(corpus.candidates[start : start + BATCH], corpus.references[start : start + BATCH]))
     pairs = np.array(rows)
     # Rounded, so that the first of two equally good references wins whatever the last bits say.
     order = np.lexsort((-from_totals(pairs, 1)[:, 0].round(12), corpus.photo_of_reference))
@@ -40,9 +38,7 @@ def from_totals(totals: np.ndarray, photos: int) -> np.ndarray:
         return np.where(matched > 0, f_mean * (1 - GAMMA * (chunks / matched) ** BETA), 0.0)
 
 
-def _all_pairs(
-    candidates: Sequence[Tokens], references: Sequence[Sequence[Tokens]]
-) -> Iterator[tuple[float, ...]]:
+def _all_pairs(candidates: Sequence[Tokens], references: Sequence[Sequence[Tokens]]) -> Iterator[tuple[float, ...]]:
     captions = [normalize(tokens) for tokens in chain(candidates, *references)]
     analysed = zip(captions, paraphrases.table().phrases(captions), strict=True)
     for (candidate, phrases), group in zip(list(islice(analysed, len(candidates))), references, strict=True):

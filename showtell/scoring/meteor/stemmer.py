@@ -83,9 +83,7 @@ def _replace_longest(word: str, endings: dict[str, str], region: int) -> str:
     """Only the longest ending is tried, even if it turns out to lie outside the region."""
     for start in range(max(len(word) - 7, 0), len(word)):
         if (ending := word[start:]) in endings:
-            allowed = start >= region and (
-                ending not in _ONLY_AFTER or word[start - 1] in _ONLY_AFTER[ending]
-            )
+            allowed = start >= region and (ending not in _ONLY_AFTER or word[start - 1] in _ONLY_AFTER[ending])
             return word[:start] + endings[ending] if allowed else word
     return word
 

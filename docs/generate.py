@@ -1,0 +1,54 @@
+"""Writes the two reference pages from the code: python docs/generate.py"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import typer.main
+
+from showtell.cli.app import app
+from showtell.report.labels import setting_text
+from showtell.settings import RULES, Settings
+
+NOTE = "<!-- Written by docs/generate.py. Change the code, then run that. -->\n"
+
+
+def _row(*cells: str) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def _parameter(parameter: Any) -> str:
+    if parameter.param_type_name == "argument":
+        return _row(f"`{parameter.metavar}`", parameter.help)
+    value = parameter.metavar or "|".join(getattr(parameter.type, "choices", ()))
+    default = getattr(parameter.default, "value", parameter.default)
+    stated = "" if default is None or parameter.is_flag else f" Default: {default}."
+    return _row(f"`{' '.join([parameter.opts[0], value]).strip()}`", parameter.help + stated)
+
+
+def commands() -> Iterator[str]:
+    yield f"{NOTE}# Commands\n"
+    yield "Results go to standard output; progress, notices and errors go to standard error. The exit status is 0 when"
+    yield "done, 1 on a failure or when `caption` skipped a photo, 2 for wrong usage and 130 when interrupted."
+    group: Any = typer.main.get_command(app)
+    for name, command in group.commands.items():
+        yield f"\n## showtell {name}\n\n{command.help}\n\n| Option | Meaning |\n|---|---|"
+        yield from map(_parameter, command.params)
+
+
+def settings() -> Iterator[str]:
+    yield f"{NOTE}# Settings\n"
+    yield "Give them with `--set KEY=VALUE` or `--config FILE.yaml`. [Training](training.md) says which wins, and what"
+    yield "`auto` comes to. `--init` fixes the settings marked †.\n"
+    yield "| Setting | Default | Values | Meaning |\n|---|---|---|---|"
+    for name, rule in RULES.items():
+        default = getattr(Settings(), name)
+        shown = "auto" if default is None else setting_text(default)
+        yield _row(f"`{name}`{' †' * rule.shapes_model}", shown, rule.describe(), rule.help)
+
+
+PAGES = {Path(__file__).with_name(f"{page.__name__}.md"): "\n".join(page()) + "\n" for page in (commands, settings)}
+
+if __name__ == "__main__":
+    for path, text in PAGES.items():
+        path.write_text(text, encoding="utf-8")

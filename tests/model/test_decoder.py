@@ -1,0 +1,115 @@
+import pytest
+import torch
+
+from showtell.model.decoder import Decoder
+from showtell.model.decoding import decode, make_distinct
+from showtell.model.features import Features
+from showtell.model.projection import PCA, Standardizer
+from showtell.model.search import SearchOptions
+from showtell.settings import Settings
+from showtell.text import END, PAD
+
+PLAIN = {"attention": False, "tie_embeddings": False}
+VARIANTS = {
+    "default": {},
+    "stacked": {"layers": 3},
+    "first input": PLAIN | {"image_input": ("first_input",), "layers": 2},
+    "first state": PLAIN | {"image_input": ("first_state",), "pca": True, "hidden_size": 8},
+    "every step": PLAIN | {"image_input": ("every_step",)},
+    "output": PLAIN | {"image_input": ("output",)},
+}
+OPTIONS = SearchOptions(beam=3, max_length=6, length_penalty=0.7, no_repeat=3)
+
+
+def make(variant, photos=12):
+    torch.manual_seed(0)
+    settings = Settings(**{"embedding_size": 8, "hidden_size": 12, "grid": 2} | VARIANTS[variant])
+    decoder, features = (
+        Decoder(settings, 15, 20, 10).eval(),
+        Features(torch.randn(photos, 20), torch.randn(photos, 4, 10)),
+    )
+    decoder.projection.fit([features])
+    return decoder, features
+
+
+def targets_of(captions):
+    rows = [torch.tensor([*caption.words, END] if caption.ended else caption.words) for caption in captions]
+    return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PAD)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_search_and_teacher_forcing_agree_on_a_captions_probability(variant):
+    decoder, features = make(variant)
+    found = decode(decoder, features, OPTIONS)
+    expected = decoder.log_likelihood(features, targets_of(found)).tolist()
+    assert [caption.log_prob for caption in found] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_photo_matters_and_every_weight_learns(variant):
+    decoder, features = make(variant)
+    likelihood = decoder.log_likelihood(features, torch.tensor([[4, 5, END]] * len(features)))
+    likelihood.sum().backward()
+    assert likelihood.std() > 1e-3
+    assert [name for name, value in decoder.named_parameters() if not value.grad.any()] == []
+
+
+def test_attention_follows_a_cell_when_it_moves():
+    decoder, features = make("default")
+    targets, order = torch.tensor([[4, 5, 6]] * len(features)), [2, 0, 3, 1]
+    weights = decoder.attention_weights(features, targets)
+    moved = decoder.attention_weights(Features(features.pooled, features.grid[:, order]), targets)
+    torch.testing.assert_close(weights.sum(-1), torch.ones(12, 3))
+    torch.testing.assert_close(moved, weights[:, :, order])
+    assert weights.std() > 1e-3
+
+
+def test_standardising_in_batches_centres_and_spares_a_silent_channel():
+    values = torch.randn(500, 3, generator=torch.Generator().manual_seed(0)) * torch.tensor([5.0, 5, 0]) + 7
+    standardizer = Standardizer(3)
+    standardizer.fit(values.split(64))
+    assert standardizer(values).mean(0).abs().max() < 1e-4
+    assert standardizer(values).std(0)[:2].tolist() == pytest.approx([1, 1], abs=0.05)
+    assert standardizer.scale[2] < 1
+
+
+def test_pca_keeps_the_widest_axes():
+    values = torch.randn(2000, 4, generator=torch.Generator().manual_seed(0)) * torch.tensor([0.1, 9, 0.1, 3]) + 2
+    pca = PCA(4, 2)
+    pca.fit(values.split(300))
+    assert pca.axes.abs().argmax(0).tolist() == [1, 3]
+    assert pca(values).square().mean() == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("beam", [1, 3])
+def test_distinct_changes_only_shared_captions_and_lets_copies_share(beam):
+    decoder, features = make("every step", photos=30)
+    features = features[[*range(30), 0, 7]]
+    options = SearchOptions(beam, 6, 0.7, 3)
+    plain = decode(decoder, features, options)
+    distinct = make_distinct(decoder, features, plain, options)
+    before, after = ([caption.words for caption in captions] for captions in (plain, distinct))
+    assert len(set(before)) < 25
+    assert len(set(after)) == 30 and (after[30], after[31]) == (after[0], after[7])
+    assert all(old == new for old, new in zip(before, after, strict=True) if before.count(old) == 1)
+    expected = decoder.log_likelihood(features, targets_of(distinct)).tolist()
+    assert [caption.log_prob for caption in distinct] == pytest.approx(expected, abs=1e-4)
+
+
+def test_distinct_does_not_depend_on_the_order_of_the_photos():
+    decoder, features = make("every step", photos=20)
+
+    def captions(photos):
+        return [one.words for one in make_distinct(decoder, photos, decode(decoder, photos, OPTIONS), OPTIONS)]
+
+    assert captions(features[list(range(19, -1, -1))]) == captions(features)[::-1]
+
+
+def test_the_repeat_bias_touches_only_words_already_said_and_each_once():
+    decoder, features = make("default", photos=1)
+    targets = torch.tensor([[4, 5, 4, END]])
+    biased = decoder(decoder.start(features), targets)
+    decoder.repeat_bias.data.zero_()
+    expected = torch.zeros(4, 15)
+    expected[1:, 4] = expected[2:, 5] = -2
+    torch.testing.assert_close(biased - decoder(decoder.start(features), targets), expected)

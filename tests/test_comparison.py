@@ -1,0 +1,55 @@
+import pytest
+
+import showtell
+from showtell.data.references import write_results
+from showtell.errors import ShowtellError
+from showtell.report.labels import differing_words
+from tests.conftest import TINY
+
+
+@pytest.fixture
+def vague(project):
+    """A results file that says the same of every photo."""
+    write_results(project / "vague.json", dict.fromkeys(showtell.evaluate("base").captions, "A picture."))
+    return "vague.json"
+
+
+def test_a_system_does_not_differ_from_itself(project):
+    comparison = showtell.compare("base", "base")
+    assert {(one.delta, one.p_value) for one in comparison.differences["base (2)"].values()} == {(0, 1)}
+    assert not comparison.settings and not comparison.examples(5) and not comparison.look_alikes()
+
+
+def test_a_real_gain_is_significant_and_repeatable(vague):
+    comparison = showtell.compare([vague, "base"])
+    gain = comparison.differences["base"]["cider"]
+    assert gain.significant and 0 < gain.low < gain.delta < gain.high
+    assert showtell.compare(vague, "base").differences == comparison.differences
+    (group,) = comparison.look_alikes()
+    assert (group.same_in, group.apart_in) == ("vague.json", "base") and len(group.photos) > 5
+
+
+def test_only_the_settings_that_differ_are_listed(project):
+    showtell.train(name="short", **TINY | {"learning_rate": 0.01})
+    assert showtell.compare("base", "short").settings == {"epochs": {"base": 12, "short": 2}}
+
+
+def test_different_references_are_refused(project, flickr, encoder):
+    with pytest.raises(ShowtellError, match="only one of the two systems"):
+        showtell.compare(showtell.evaluate(split="val"), showtell.evaluate(split="test"))
+    showtell.prepare("dogs", flickr, **encoder)
+    showtell.train(name="other", **TINY)
+    with pytest.raises(ShowtellError, match=r"references differ.*--data"):
+        showtell.compare("base", "other")
+    assert len(showtell.compare("base", "other", data="shapes").systems[1].captions) == 20
+
+
+def test_differing_words_ignore_case_and_punctuation():
+    marked = differing_words("A black dog runs fast.", ["a brown dog runs fast"])
+    assert [word for word, differs in marked if differs] == ["black"]
+
+
+def test_both_captions_agree_on_which_words_they_share():
+    pair = "A black dog runs through the grass.", "Two dogs running through a field."
+    shared = [[word.lower() for word, differs in differing_words(a, [b]) if not differs] for a, b in (pair, pair[::-1])]
+    assert shared[0] == shared[1] != []

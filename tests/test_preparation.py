@@ -1,0 +1,86 @@
+import json
+import shutil
+from collections import Counter
+
+import pytest
+from PIL import Image
+
+import showtell
+from showtell.data.dataset import open_dataset
+from showtell.errors import ShowtellError
+
+
+def sizes(dataset):
+    return dict(Counter(photo.split for photo in dataset.photos))
+
+
+def test_the_official_split_and_raw_captions_are_kept(empty, flickr, encoder, listener):
+    dataset = showtell.prepare("flickr8k", flickr, progress=listener, **encoder)
+    assert sizes(dataset) == {"train": 6, "val": 2, "test": 2}
+    assert dataset.split("test")[0].id == "8_ab.jpg"
+    assert dataset.photos[3].captions == ("A dog 's ball , number 3 .",) * 2
+    assert open_dataset("flickr8k") == open_dataset(empty.joinpath("data/flickr8k").relative_to(empty)) == dataset
+    assert "Skipped 1 because the photo is in no split list" in listener.text
+    assert "will take 0.1 MB" in listener.text
+
+
+@pytest.mark.parametrize("given", ["both.tar.gz", "zips", "zips/Flickr8k_Dataset.zip"])
+def test_archives_give_the_same_data_set(given, empty, flickr, encoder):
+    shutil.make_archive("both", "gztar", flickr)
+    shutil.make_archive("zips/Flickr8k_Dataset", "zip", flickr, "Flicker8k_Dataset")
+    shutil.make_archive("zips/Flickr8k_text", "zip", flickr / "Flickr8k_text")
+    assert showtell.prepare("a", given, **encoder).photos == showtell.prepare("b", flickr, **encoder).photos
+
+
+def test_the_captions_may_lie_elsewhere(empty, flickr, encoder):
+    captions = flickr / "Flickr8k_text" / "Flickr8k.token.txt"
+    dataset = showtell.prepare("mine", flickr / "Flicker8k_Dataset", captions=captions, **encoder)
+    assert sizes(dataset) == {"train": 6, "val": 2, "test": 2}
+
+
+def test_missing_and_broken_photos_are_listed_and_the_rest_go_on(empty, flickr, encoder):
+    photos = flickr / "Flicker8k_Dataset"
+    (photos / "0_ab.jpg").unlink()
+    (photos / "1_ab.jpg").write_bytes((photos / "1_ab.jpg").read_bytes()[:-30])
+    Image.new("L", (9, 9), 99).save(photos / "2_ab.jpg")
+    dataset = showtell.prepare("flickr8k", flickr, **encoder)
+    assert sizes(dataset)["train"] == 4
+    listed = (dataset.folder / "skipped.txt").read_text()
+    assert "the photo is missing: 0_ab.jpg" in listed
+    assert "the photo cannot be read: 1_ab.jpg" in listed
+
+
+def test_preparing_again_encodes_only_what_changed(empty, flickr, encoder, listener):
+    showtell.prepare("flickr8k", flickr, **encoder)
+    Image.new("RGB", (30, 30), "white").save(flickr / "Flicker8k_Dataset" / "4_ab.jpg")
+    showtell.prepare("flickr8k", progress=listener, **encoder)
+    assert listener.tasks["Encoding with resnet18"] == {"total": 1, "done": 1}
+
+
+def test_a_limit_draws_from_every_split_in_proportion(empty, encoder):
+    assert sizes(showtell.prepare("shapes", limit=16, **encoder)) == {"train": 12, "val": 2, "test": 2}
+    assert sizes(showtell.prepare("shapes", limit=3, **encoder)) == {"train": 1, "val": 1, "test": 1}
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("nowhere", "no folder or archive"),
+        ("Flicker8k_Dataset", "Found no captions.*--captions"),
+        ("Flickr8k_text", "None of the captioned photos.*--from"),
+        ("Flickr8k_text/Flickr8k.token.txt", "not a folder or a zip"),
+    ],
+)
+def test_a_wrong_source_is_named_and_writes_nothing(source, message, empty, flickr, encoder):
+    with pytest.raises(ShowtellError, match=message):
+        showtell.prepare("flickr8k", flickr / source, **encoder)
+    assert not list(empty.iterdir())
+
+
+def test_a_data_set_of_a_newer_format_is_neither_read_nor_replaced(project, encoder):
+    manifest = project / "data/shapes/manifest.json"
+    manifest.write_text(newer := json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
+    for action in (open_dataset, lambda: showtell.prepare("shapes", **encoder)):
+        with pytest.raises(ShowtellError, match=r"format 99.*Upgrade"):
+            action()
+    assert manifest.read_text() == newer

@@ -1,0 +1,56 @@
+import pytest
+import torch
+
+from showtell.config import read_preset
+from showtell.model.decoder import Decoder
+from showtell.model.features import Features
+from showtell.settings import Settings
+from showtell.text import END, PAD
+from showtell.training.objectives import Objective
+
+TARGETS = torch.tensor([[4, 5, END], [6, END, PAD], [7, 8, END], [5, 5, END]])
+
+
+def make(**settings):
+    torch.manual_seed(0)
+    decoder = Decoder(Settings(**settings | {"embedding_size": 8, "hidden_size": 8, "grid": 1}), 9, 6, 6)
+    features = Features(torch.randn(4, 6), torch.randn(4, 1, 6))
+    decoder.projection.fit([features])
+    return Objective(decoder, mean_length=11 / 4).eval(), features
+
+
+def gradients(objective, features, weight):
+    objective.zero_grad()
+    objective(features, TARGETS, torch.arange(4), weight)[0].backward()
+    return {name: value.grad.clone() for name, value in objective.named_parameters()}
+
+
+def test_without_ranking_it_is_torchs_smoothed_cross_entropy():
+    objective, features = make(label_smoothing=0.1)
+    loss, figures = objective(features, TARGETS, torch.arange(4), 0.0)
+    logits, words = objective.decoder(objective.decoder.start(features), TARGETS), TARGETS[TARGETS != PAD]
+    torch.testing.assert_close(loss, torch.nn.functional.cross_entropy(logits, words, label_smoothing=0.1))
+    torch.testing.assert_close(figures["train_loss"], torch.nn.functional.cross_entropy(logits, words))
+
+
+@pytest.mark.parametrize("form", [{"ranking_weight": 1e-6}, read_preset("ranking")], ids=["default", "paper"])
+def test_the_ranking_gradient_reaches_the_decoder_and_grows_with_the_weight(form):
+    objective, features = make(**form)
+    none, once, twice = (gradients(objective, features, weight) for weight in (0.0, 1.0, 2.0))
+    for name in ("decoder.lstm.weight_hh_l0", "decoder.embedding.weight", "decoder.bias"):
+        assert (once[name] - none[name]).abs().max() > 1e-5
+        torch.testing.assert_close(twice[name] - none[name], 2 * (once[name] - none[name]), atol=1e-5, rtol=1e-3)
+
+
+def test_the_default_ranker_learns_nothing_from_the_decoders_captions():
+    objective, features = make(ranking_weight=1e-6)
+    none, some = gradients(objective, features, 0.0), gradients(objective, features, 5.0)
+    names = [name for name in none if name.startswith("ranker.")]
+    assert names and all(none[name].any() and torch.equal(none[name], some[name]) for name in names)
+
+
+def test_the_papers_ranker_learns_from_them_alone():
+    objective, features = make(**read_preset("ranking"))
+    name = "ranker.reader.weight_ih_l0"
+    assert not gradients(objective, features, 0.0)[name].any()
+    assert gradients(objective, features, 1.0)[name].any()

@@ -1,0 +1,207 @@
+import shutil
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+import torchvision
+
+import showtell
+from showtell.data.dataset import open_dataset
+from showtell.errors import ShowtellError, UsageError
+from showtell.runs import open_run
+from showtell.training import loop
+from tests.conftest import TINY
+
+
+def weights(name, file="weights"):
+    return safetensors.torch.load_file(f"runs/{name}/{file}.safetensors")
+
+
+def same(first, second):
+    return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
+
+
+def figures(run):
+    return [{key: value for key, value in row.items() if key != "seconds"} for row in run.history]
+
+
+def interrupt_at(monkeypatch, step):
+    original = loop.Trainer._step
+
+    def interrupted(self, batch, number):
+        if number == step:
+            monkeypatch.setattr(loop.Trainer, "_step", original)
+            raise KeyboardInterrupt
+        return original(self, batch, number)
+
+    monkeypatch.setattr(loop.Trainer, "_step", interrupted)
+
+
+def test_a_run_learns_and_records_every_epoch(project):
+    run = open_run("base")
+    assert [row["epoch"] for row in run.history] == list(range(1, 13))
+    assert run.history[-1]["val_loss"] < run.history[0]["val_loss"] / 2
+    assert run.history[run.best_epoch - 1]["val_cider"] == max(row["val_cider"] for row in run.history)
+    assert (run.folder / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_kept_weights_are_the_best_epochs_not_the_last(project, monkeypatch):
+    real, bonuses = loop.score, iter([0, 100, 0])
+    monkeypatch.setattr(loop, "score", lambda *a, **k: real(*a, **k) | {"cider": next(bonuses)})
+    run = showtell.train(name="three", **TINY | {"epochs": 3, "schedule": "constant", "select_by": "cider"})
+    bonuses = iter([0, 1])
+    showtell.train(name="two", **TINY | {"schedule": "constant", "select_by": "cider"})
+    assert run.best_epoch == 2 and same(weights("three"), weights("two"))
+
+
+def test_the_vocabulary_comes_from_the_training_split_alone(empty, flickr, encoder):
+    showtell.prepare("flickr8k", flickr, **encoder)
+    words = showtell.train(**TINY).vocabulary.words
+    assert {word for word in words if word.isdecimal()} == set("012345")
+
+
+def test_the_written_settings_repeat_the_run_and_another_seed_does_not(project):
+    first = showtell.train(**TINY)
+    second = showtell.train(config=first.folder / "settings.yaml")
+    third = showtell.train(config=first.folder / "settings.yaml", seed=1)
+    assert [run.name for run in (first, second, third)] == ["shapes-1", "shapes-2", "shapes-3"]
+    assert same(weights("shapes-1"), weights("shapes-2")) and not same(weights("shapes-1"), weights("shapes-3"))
+
+
+@pytest.mark.parametrize(
+    ("settings", "step"),
+    [
+        ({}, 3),
+        ({"ranking_weight": 1e-6, "batching": "similar", "layers": 2}, 25),
+        ({"preset": "ranking", "encoder": "resnet18"}, 25),
+        ({"init": "base", "finetune_stages": 1, "batch_size": 300}, 3),
+        ({"init": "base"}, 0),
+    ],
+    ids=["first epoch", "ranking", "paper", "fine-tuning", "from a parent"],
+)
+def test_a_resumed_run_ends_as_one_left_alone(settings, step, project, monkeypatch):
+    whole = showtell.train(name="whole", **TINY | settings)
+    interrupt_at(monkeypatch, step)
+    with pytest.raises(KeyboardInterrupt):
+        showtell.train(name="stopped", **TINY | settings)
+    resumed = showtell.train(resume=True)
+    assert resumed.name == "stopped" and figures(resumed) == figures(whole)
+    assert same(weights("whole"), weights("stopped"))
+
+
+def test_a_finished_run_can_be_given_more_epochs_and_nothing_else(project, listener):
+    assert showtell.train(name="base", resume=True, progress=listener) == open_run("base")
+    assert "has finished all 12 epochs" in listener.text
+    with pytest.raises(UsageError, match="cannot change"):
+        showtell.train(name="base", resume=True, epochs=13, dropout=0.11)
+    assert len(showtell.train(name="base", resume=True, epochs=13).history) == 13
+
+
+def test_resuming_on_other_data_is_refused(project, encoder):
+    showtell.prepare("shapes", limit=100, **encoder)
+    with pytest.raises(ShowtellError, match="not the data that base started on"):
+        showtell.train(name="base", resume=True, epochs=13)
+
+
+def test_no_run_or_users_folder_is_overwritten(project):
+    before = weights("base")
+    for name, message in [("base", r"exists already.*--resume"), ("data/shapes", "holds other files")]:
+        with pytest.raises(ShowtellError, match=message):
+            showtell.train(name=name, **TINY)
+    assert same(before, weights("base"))
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_with_its_best_weights(project, monkeypatch):
+    monkeypatch.setattr(loop, "rate_factor", lambda settings, step, per_epoch, steps: 1e30 if step > per_epoch else 1)
+    with pytest.raises(ShowtellError, match=r"finite in epoch 2. The weights of epoch 1 are kept"):
+        showtell.train(name="wild", **TINY)
+    assert all(value.isfinite().all() for value in weights("wild").values())
+
+
+def test_the_ranking_figures_are_recorded(project):
+    last = showtell.train(ranking_weight=1e-6, ranking_cap=0.05, **TINY).history[-1]
+    assert last["ranking_weight"] == 0.05 and last["ranking_loss"] > 0 and 0 < last["ranking_accuracy"] <= 1
+
+
+def test_missing_features_are_extracted_first(project, listener):
+    run = showtell.train(grid=1, progress=listener, **TINY)
+    assert listener.tasks["Encoding with resnet18"]["done"] == 140 and run.encoder["grid"] == 1
+
+
+@pytest.mark.parametrize("frozen", [True, False])
+def test_word_vectors_start_the_embedding(frozen, project, listener):
+    Path("v.txt").write_text("red 1 2 3 4\nblue -2 0 0 1\nzebra 1 1 1 1\n")
+    run = showtell.train(
+        name="v", word_vectors="v.txt", freeze_vectors=frozen, epochs=1, hidden_size=8, progress=listener
+    )
+    rows = weights("v")["decoder.embedding.weight"][run.vocabulary.encode(["red", "blue"])]
+    assert torch.allclose(rows / rows[0, 0], torch.tensor([[1.0, 2, 3, 4], [-2, 0, 0, 1]]), atol=1e-5) == frozen
+    assert "covers 2 of 20 vocabulary words (10.0%)" in listener.text
+
+
+def test_init_adds_new_words_and_keeps_the_old_ones(project, flickr, encoder):
+    showtell.prepare("dogs", flickr, **encoder)
+    base, run = open_run("base"), showtell.train(name="more", init="base", epochs=1, learning_rate=0)
+    table = weights("base")["decoder.embedding.weight"]
+    assert run.vocabulary.words[:20] == base.vocabulary.words and "dog" in run.vocabulary.words
+    assert torch.equal(weights("more")["decoder.embedding.weight"][: len(table)], table)
+    assert run.trained_on > base.trained_on
+    with pytest.raises(UsageError, match="--init fixes hidden_size"):
+        showtell.train(init="base", hidden_size=9)
+
+
+def test_tuned_stages_travel_with_the_run(project, tmp_path):
+    run = showtell.train(name="tuned", init="base", finetune_stages=1, epochs=1, batch_size=300, finetune_rate=1e-3)
+    tuned = {name.removeprefix("encoder."): value for name, value in weights("tuned").items() if "encoder" in name}
+    assert {name.split(".")[0] for name in tuned} == {"layer4"}
+    assert not torch.equal(tuned["layer4.1.conv2.weight"], weights("tuned", "encoder")["layer4.1.conv2.weight"])
+    assert showtell.evaluate(run, split="val").scores["cider"] == pytest.approx(run.history[0]["val_cider"], 1e-4)
+    child = showtell.train(init=run, epochs=1)
+    for folder in (run.folder, child.folder):
+        network = showtell.Captioner.load(Path(shutil.move(folder, tmp_path))).encoder.network
+        assert torch.equal(network.layer4[1].conv2.weight, tuned["layer4.1.conv2.weight"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"finetune_stages": 1}, "second phase"),
+        ({"grid": 0, "attention": True}, "needs a grid"),
+        ({"freeze_vectors": True}, "word_vectors=FILE"),
+        ({"min_count": 9999}, "Lower min_count"),
+        ({"encoder": "resnet5"}, "Did you mean 'resnet50'"),
+        ({"preset": "rank"}, "Did you mean 'ranking'"),
+    ],
+)
+def test_a_recipe_that_cannot_work_makes_no_run(settings, message, project):
+    with pytest.raises(ShowtellError, match=message):
+        showtell.train(**settings)
+    assert [path.name for path in Path("runs").iterdir()] == ["base"]
+
+
+def test_the_first_papers_preset_trains_and_searches_greedily(project):
+    run = showtell.train(preset="show-and-tell", encoder="resnet18", **TINY)
+    assert run.history[1]["val_loss"] < run.history[0]["val_loss"]
+    assert "|beam:1|" in showtell.evaluate(run).signature
+
+
+def test_the_second_papers_preset_on_vgg16_from_photos_to_captions(empty, flickr):
+    torch.manual_seed(0)
+    network = torchvision.models.vgg16(init_weights=False).eval()
+    for layer in network.features:
+        if isinstance(layer, torch.nn.Conv2d):
+            torch.nn.init.kaiming_normal_(layer.weight)
+    torch.save(network.state_dict(), "vgg.pth")
+    dataset = showtell.prepare("dogs", flickr, encoder="vgg16", weights="vgg.pth", limit=5)
+    run = showtell.train(preset="ranking", epochs=1, min_count=1, validate_meteor=False)
+    Path("vgg.pth").unlink()
+    photo = open_dataset().split("test")[0]
+    captioner = showtell.Captioner.load()
+    assert captioner.decoder.projection.pooled.axes.shape == (4096, 512) and run.history[0]["ranking_loss"] > 0
+    assert captioner.caption(dataset.path(photo))[0].text == showtell.evaluate().captions[photo.id]
+    pixels = captioner.encoder.pixels(dataset.path(photo))[None]
+    network.classifier = network.classifier[:-1]
+    with torch.no_grad():
+        torch.testing.assert_close(captioner.encoder(pixels).pooled, network(pixels), atol=1e-4, rtol=1e-3)
+    shutil.rmtree("runs")  # half a gigabyte

@@ -11,14 +11,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
 from showtell import runs
 from showtell.errors import PhotoError, ShowtellError
 from showtell.model.decoder import Decoder
-from showtell.model.decoding import FeatureTable, decode, make_distinct
+from showtell.model.decoding import Decoding, FeatureTable
 from showtell.model.devices import pick_device
 from showtell.model.features import Features
+from showtell.model.ranking import Ranker
 from showtell.model.search import Hypothesis, SearchOptions
 from showtell.progress import SILENT, Progress
 from showtell.runs import Run, open_run
@@ -58,9 +59,15 @@ class Caption:
 
 class Captioner:
     def __init__(
-        self, decoder: Decoder, vocabulary: Vocabulary, spec: EncoderSpec, progress: Progress = SILENT
+        self, settings: Settings, vocabulary: Vocabulary, spec: EncoderSpec, progress: Progress = SILENT
     ) -> None:
-        self.decoder, self.vocabulary, self.spec, self.progress = decoder, vocabulary, spec, progress
+        """An untrained model. `load` gives a trained one."""
+        self.settings, self.vocabulary, self.spec, self.progress = settings, vocabulary, spec, progress
+        sizes = spec.architecture
+        self.decoder = Decoder(settings, len(vocabulary), sizes.pooled_size, sizes.grid_channels)
+        self.ranker = Ranker(settings, len(vocabulary), sizes.pooled_size) if settings.ranking_weight else None
+        parts = {"decoder": self.decoder, "ranker": self.ranker}
+        self.model = nn.ModuleDict({name: part for name, part in parts.items() if part is not None})
 
     @classmethod
     def load(
@@ -68,16 +75,17 @@ class Captioner:
     ) -> "Captioner":
         """The run with this name or path, or else the newest finished one that was trained on photos."""
         run = open_run(model, progress, for_photos=True)
-        spec = run_encoder(run)
-        decoder = new_decoder(run.settings, run.vocabulary, spec)
+        captioner = cls(run.settings, run.vocabulary, run_encoder(run), progress)
         try:
-            decoder.load_state_dict(read_part(run.best_weights, "decoder"))
+            for name, part in captioner.model.items():
+                part.load_state_dict(read_part(run.best_weights, name))
         except RuntimeError as error:
             raise ShowtellError(
                 f"The weights in {run.folder} do not fit its {runs.SETTINGS} and {runs.VOCABULARY}. "
                 "Undo any change to those files, or copy the run again."
             ) from error
-        return cls(decoder.to(pick_device(device)).eval(), run.vocabulary, spec, progress)
+        captioner.model.to(pick_device(device)).eval()
+        return captioner
 
     @cached_property
     def encoder(self) -> "Encoder":
@@ -114,8 +122,8 @@ class Captioner:
         attention: bool = False,
     ) -> Iterator[Caption | PhotoError]:
         """Like `caption`, but yields results as they come, and an error in an unreadable photo's place."""
-        self.search_options(beam)
-        if attention and not self.decoder.settings.attention:
+        self._decoding(beam)  # refuses a wrong beam before any photo is encoded
+        if attention and not self.settings.attention:
             raise ShowtellError("This run has no attention to draw. Train one with --set attention=true.")
         encoded = self._encode(images, counted=distinct)
         while batch := list(itertools.islice(encoded, None if distinct else PHOTOS_PER_YIELD)):
@@ -133,20 +141,21 @@ class Captioner:
         progress: Progress = SILENT,
     ) -> list[Caption]:
         """The captions of photos that are encoded already."""
-        options, best = self.search_options(beam), []
+        decoding, best = self._decoding(beam), []
         with progress.task("Captioning", len(features), "photos") as advance:
             for first in range(0, len(features), PHOTOS_PER_SEARCH):
                 batch = features[first : first + PHOTOS_PER_SEARCH]
-                best += decode(self.decoder, batch, options)
+                best += decoding.best(batch)
                 advance(len(batch))
         if distinct:
-            best = make_distinct(self.decoder, features, best, options)
+            best = decoding.distinct(features, best)
         return [self._caption(found, features[[row]] if attention else None) for row, found in enumerate(best)]
 
-    def search_options(self, beam: int | None) -> SearchOptions:
-        settings = self.decoder.settings
+    def _decoding(self, beam: int | None) -> Decoding:
+        settings = self.settings
         width = settings.beam if beam is None else checked({"beam": beam}, "--beam")["beam"]
-        return SearchOptions(width, settings.max_length, settings.length_penalty, settings.no_repeat)
+        options = SearchOptions(width, settings.max_length, settings.length_penalty, settings.no_repeat)
+        return Decoding(self.decoder, options, self.ranker if settings.ranker_votes else None)
 
     def _encode(self, images: Iterable[ImageSource], counted: bool) -> Iterator[Features | PhotoError]:
         results, total = self.encoder.encode(images), len(images) if isinstance(images, Sequence) else None
@@ -163,10 +172,6 @@ class Captioner:
             weights = self.decoder.attention_weights(features.to(self.decoder.device), targets)
             maps = weights.reshape(len(tokens), self.spec.grid, self.spec.grid).cpu().numpy()
         return Caption(as_sentence(tokens), found.log_prob, tokens, maps)
-
-
-def new_decoder(settings: Settings, vocabulary: Vocabulary, spec: EncoderSpec) -> Decoder:
-    return Decoder(settings, len(vocabulary), spec.architecture.pooled_size, spec.architecture.grid_channels)
 
 
 def run_encoder(run: Run) -> EncoderSpec:

@@ -137,7 +137,7 @@ class Settings:
 
     # The ranking loss
     ranking_weight: float = setting(0.0, "The ranking loss's starting weight; 0 turns it off.", 0)
-    ranking_cap: float = setting(0.1, "The weight stops doubling here.", 0)
+    ranking_cap: float = setting(0.03, "The weight stops doubling here.", 0)
     ranking_double_every: int = setting(0, "Steps between doublings; 0 paces them to the run.", 0)
     ranking_margin: float = setting(0.5, "How far a caption's own photo must lead the others.", 0)
     ranking_similarity: str = setting("cosine", "How captions and photos are compared.", "cosine", "dot")
@@ -145,11 +145,17 @@ class Settings:
     ranker_learns_from: str = setting("human", "Whose captions train the ranker.", "human", "decoder")
     ranker_optimizer: str = setting("adam", "The ranker's own optimiser.", "adam", "rmsprop")
     ranker_rate: float = setting(2e-3, "The ranker's learning rate.", 0)
+    ranker_vote: float = setting(8.0, "How much the ranker's similarity counts when a beam's best is picked.", 0)
 
     # Search
     beam: int = setting(5, "The beam width; 1 is greedy search.", 1, MAX_BEAM)
     length_penalty: float = setting(0.7, "Beams are ranked by log-probability over length to this power.", 0, 5)
     no_repeat: int = setting(3, "No run of this many words occurs twice in a caption; 0 allows it.", 0, 10)
+
+    @property
+    def ranker_votes(self) -> bool:
+        """The paper's ranker has never read a human caption, so it has no say in the search."""
+        return bool(self.ranking_weight and self.ranker_vote) and self.ranker_learns_from == "human"
 
 
 RULES: dict[str, Rule] = {entry.name: entry.metadata["rule"] for entry in fields(Settings)}

@@ -39,6 +39,7 @@ def caption(
     photos, failures = find_photos(paths)
     if not photos:
         raise ShowtellError(" ".join(map(str, failures)))
+    unfound = len(failures)
     overlays = [attention / f"{name}.png" if attention else None for name in photos.values()]
     options.require_writable(overwrite, output, *overlays)
     progress = TerminalProgress()
@@ -68,5 +69,7 @@ def caption(
             stream = stack.enter_context(temporary.open("w", encoding="utf-8", errors="backslashreplace"))
         for text in WRITERS[form](captioned()):
             print(text, end="", file=stream, flush=True)
+        if len(failures) == unfound + len(photos):
+            raise Exit(1)  # leaves --output as it was
     if failures:
         raise Exit(1)

@@ -1,24 +1,23 @@
 """Captions, as word ids, for any number of photos' features."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
 from showtell.model.decoder import Decoder
-from showtell.model.distinct import ContrastiveDecoder
+from showtell.model.distinct import ContrastiveDecoder, find_rivals
 from showtell.model.features import Features
-from showtell.model.search import Hypothesis, SearchOptions, beam_search
-from showtell.text import END, START
+from showtell.model.ranking import Ranker
+from showtell.model.search import Hypothesis, S, SearchOptions, beam_search
+from showtell.text import END, PAD, START
 
 BEAMS_PER_BATCH = 640
-MOST_RIVALS = 4
 FEWEST_DISTINCT_BEAMS = 5
 DISTINCT_ROUNDS = 3
-DUPLICATE_DISTANCE = 0.15
 
 
 class FeatureTable(Protocol):
@@ -27,97 +26,83 @@ class FeatureTable(Protocol):
     def __getitem__(self, photos: slice | list[int]) -> Features: ...
 
 
-@torch.no_grad()
-def decode(decoder: Decoder, features: Features, options: SearchOptions) -> list[Hypothesis]:
-    """The best caption of each photo, taken by itself."""
-    size, best = max(1, BEAMS_PER_BATCH // options.beam), []
-    for first in range(0, len(features), size):
-        batch = features[first : first + size].to(decoder.device)
-        found = beam_search(decoder.step, decoder.start(batch), _start(decoder, len(batch)), options)
-        best += [captions[0] for captions in found]
-    return best
+@dataclass(frozen=True)
+class Decoding:
+    decoder: Decoder
+    options: SearchOptions
+    ranker: Ranker | None = None  # has a vote on which of a beam's candidates is the best
 
+    @torch.no_grad()
+    def best(self, features: Features) -> list[Hypothesis]:
+        """The best caption of each photo, taken by itself."""
+        size, best = max(1, BEAMS_PER_BATCH // self.options.beam), []
+        for first in range(0, len(features), size):
+            batch = features[first : first + size].to(self.decoder.device)
+            found = self._search(self.decoder.step, self.decoder.start(batch), batch, self.options.beam)
+            best += [candidates[0] for candidates in found]
+        return best
 
-@torch.no_grad()
-def make_distinct(
-    decoder: Decoder, features: FeatureTable, plain: Sequence[Hypothesis], options: SearchOptions
-) -> list[Hypothesis]:
-    """`plain`, with new captions for the photos that share one. Copies of one photo still share theirs."""
-    sharing = defaultdict(list)
-    for photo, caption in enumerate(plain):
-        sharing[caption.words].append(photo)
-    original: dict[int, int] = {}
-    rivals: dict[int, list[int]] = {}
-    for group in sharing.values():
-        if len(group) > 1:
-            copies, neighbours = _compare(group, features[group].pooled.float())
-            original |= copies
-            rivals |= neighbours
-    taken = {caption.words for photo, caption in enumerate(plain) if original.get(photo, photo) not in rivals}
-    chosen = _choose(decoder, features, rivals, taken, options)
-    return [chosen.get(first := original.get(photo, photo), plain[first]) for photo in range(len(plain))]
+    @torch.no_grad()
+    def distinct(self, features: FeatureTable, plain: Sequence[Hypothesis]) -> list[Hypothesis]:
+        """`plain`, with new captions for the photos that share one. Copies of one photo still share theirs."""
+        sharing = defaultdict(list)
+        for photo, caption in enumerate(plain):
+            sharing[caption.words].append(photo)
+        original: dict[int, int] = {}
+        rivals: dict[int, list[int]] = {}
+        for group in sharing.values():
+            if len(group) > 1:
+                copies, neighbours = find_rivals(group, features[group].pooled.float())
+                original |= copies
+                rivals |= neighbours
+        taken = {caption.words for photo, caption in enumerate(plain) if original.get(photo, photo) not in rivals}
+        chosen = self._choose(features, rivals, taken)
+        return [chosen.get(first := original.get(photo, photo), plain[first]) for photo in range(len(plain))]
 
+    def _choose(
+        self, features: FeatureTable, rivals: dict[int, list[int]], taken: set[tuple[int, ...]]
+    ) -> dict[int, Hypothesis]:
+        """Each photo's best contrasted caption that no other has. Those left without one try a wider beam."""
+        chosen: dict[int, Hypothesis] = {}
+        for attempt in range(DISTINCT_ROUNDS):
+            beam = max(self.options.beam, FEWEST_DISTINCT_BEAMS) * 2**attempt
+            groups = [[photo, *others] for photo, others in rivals.items() if photo not in chosen]
+            size = max(1, BEAMS_PER_BATCH // (beam * max(map(len, groups), default=1)))
+            batches = (groups[first : first + size] for first in range(0, len(groups), size))
+            found = [candidates for batch in batches for candidates in self._contrast(features, batch, beam)]
+            # The surest photo chooses first, so that the order of the photos does not matter.
+            for (photo, *_), candidates in sorted(zip(groups, found, strict=True), key=lambda one: -one[1][0].score):
+                if free := next((caption for caption in candidates if caption.words not in taken), None):
+                    taken.add(free.words)
+                    own = features[[photo]].to(self.decoder.device)
+                    chosen[photo] = replace(
+                        free, log_prob=self.decoder.log_likelihood(own, self.targets([free])).item()
+                    )
+        return chosen
 
-def _compare(group: list[int], pooled: Tensor) -> tuple[dict[int, int], dict[int, list[int]]]:
-    """Which photos of a group copy an earlier one, and each of the others' nearest rivals."""
-    points = torch.nn.functional.normalize(pooled)
-    kept: list[int] = []
-    copies = {}
-    for row, point in enumerate(points):
-        close = ((points[kept] - point).norm(dim=1) < DUPLICATE_DISTANCE).nonzero()
-        if len(close):
-            copies[group[row]] = group[kept[int(close[0])]]
-        else:
-            kept.append(row)
-    if len(kept) == 1:
-        return copies, {}
-    points, count = points[kept], min(len(kept), MOST_RIVALS + 1)
-    nearest = [(points @ point).topk(count).indices[1:].tolist() for point in points]
-    return copies, {group[row]: [group[kept[i]] for i in near] for row, near in zip(kept, nearest, strict=True)}
+    def _contrast(self, features: FeatureTable, groups: list[list[int]], beam: int) -> list[list[Hypothesis]]:
+        width, device = max(map(len, groups)), self.decoder.device
+        batch = features[[photo for group in groups for photo in group + group[:1] * (width - len(group))]].to(device)
+        present = torch.tensor([[slot < len(group) for slot in range(width)] for group in groups], device=device)
+        model = ContrastiveDecoder(self.decoder)
+        return self._search(model.step, model.start(batch, present), batch[::width], beam)
 
+    def _search(
+        self, step: Callable[[Tensor, S], tuple[Tensor, S]], state: S, features: Features, beam: int
+    ) -> list[list[Hypothesis]]:
+        """Each photo's candidates, the best first, after the ranker's vote."""
+        start = torch.full((len(features),), START, device=self.decoder.device)
+        found = beam_search(step, state, start, replace(self.options, beam=beam))
+        if self.ranker is None:
+            return found
+        photos = [photo for photo, candidates in enumerate(found) for _ in candidates]
+        pooled = self.decoder.projection.pooled_scale(features.pooled)[photos]
+        agreement = self.ranker.agreement(self.targets([one for own in found for one in own]), pooled)
+        votes = iter((self.decoder.settings.ranker_vote * agreement).tolist())
+        voted = [[replace(one, score=one.score + next(votes)) for one in own] for own in found]
+        return [sorted(own, key=lambda one: -one.score) for own in voted]
 
-def _choose(
-    decoder: Decoder,
-    features: FeatureTable,
-    rivals: dict[int, list[int]],
-    taken: set[tuple[int, ...]],
-    options: SearchOptions,
-) -> dict[int, Hypothesis]:
-    """Each photo's best contrasted caption that no other has. Those left without one try a wider beam."""
-    chosen: dict[int, Hypothesis] = {}
-    options = replace(options, beam=max(options.beam, FEWEST_DISTINCT_BEAMS))
-    for _ in range(DISTINCT_ROUNDS):
-        groups = [[photo, *others] for photo, others in rivals.items() if photo not in chosen]
-        size = max(1, BEAMS_PER_BATCH // (options.beam * (MOST_RIVALS + 1)))
-        found = [
-            captions
-            for first in range(0, len(groups), size)
-            for captions in _contrast(decoder, features, groups[first : first + size], options)
-        ]
-        # The surest photo chooses first, so that the order of the photos does not matter.
-        for (photo, *_), captions in sorted(zip(groups, found, strict=True), key=lambda pair: -pair[1][0].score):
-            if free := next((caption for caption in captions if caption.words not in taken), None):
-                taken.add(free.words)
-                chosen[photo] = _with_own_log_prob(decoder, features[[photo]], free)
-        options = replace(options, beam=2 * options.beam)
-    return chosen
-
-
-def _contrast(
-    decoder: Decoder, features: FeatureTable, groups: list[list[int]], options: SearchOptions
-) -> list[list[Hypothesis]]:
-    width = max(map(len, groups))
-    rows = [photo for group in groups for photo in group + group[:1] * (width - len(group))]
-    present = torch.tensor([[slot < len(group) for slot in range(width)] for group in groups])
-    model = ContrastiveDecoder(decoder)
-    state = model.start(features[rows].to(decoder.device), present.to(decoder.device))
-    return beam_search(model.step, state, _start(decoder, len(groups)), options)
-
-
-def _with_own_log_prob(decoder: Decoder, features: Features, caption: Hypothesis) -> Hypothesis:
-    targets = torch.tensor([[*caption.words, END] if caption.ended else caption.words], device=decoder.device)
-    return replace(caption, log_prob=decoder.log_likelihood(features.to(decoder.device), targets).item())
-
-
-def _start(decoder: Decoder, photos: int) -> Tensor:
-    return torch.full((photos,), START, device=decoder.device)
+    def targets(self, captions: Sequence[Hypothesis]) -> Tensor:
+        """The captions as teacher forcing takes them: (captions, longest), with end tokens and padding."""
+        rows = [torch.tensor([*one.words, END] if one.ended else one.words) for one in captions]
+        return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PAD).to(self.decoder.device)

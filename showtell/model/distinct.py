@@ -17,6 +17,9 @@ from showtell.model.decoder import Decoder, DecoderState
 from showtell.model.features import Features
 
 CONTRAST = 1.0
+MOST_RIVALS = 4
+# Between pooled features of unit length. Below it, two files are taken for copies of one photo.
+DUPLICATE_DISTANCE = 0.15
 
 
 @dataclass(frozen=True)
@@ -50,3 +53,21 @@ class ContrastiveDecoder:
         before = state.belief.take_along_dim(words[:, None, :, None], 3)
         after = (before + log_probs).log_softmax(1)
         return log_probs[:, 0] + CONTRAST * (after - before)[:, 0], ContrastState(decoder_state, after)
+
+
+def find_rivals(group: list[int], pooled: Tensor) -> tuple[dict[int, int], dict[int, list[int]]]:
+    """Which photos of a group copy an earlier one, and each of the others' nearest rivals."""
+    points = torch.nn.functional.normalize(pooled)
+    kept: list[int] = []
+    copies = {}
+    for row, point in enumerate(points):
+        close = ((points[kept] - point).norm(dim=1) < DUPLICATE_DISTANCE).nonzero()
+        if len(close):
+            copies[group[row]] = group[kept[int(close[0])]]
+        else:
+            kept.append(row)
+    if len(kept) == 1:
+        return copies, {}
+    points, count = points[kept], min(len(kept), MOST_RIVALS + 1)
+    nearest = [(points @ point).topk(count).indices[1:].tolist() for point in points]
+    return copies, {group[row]: [group[kept[i]] for i in near] for row, near in zip(kept, nearest, strict=True)}

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from showtell.settings import Settings
+from showtell.text import PAD
 
 TEMPERATURE = 0.1
 
@@ -35,15 +36,22 @@ class Ranker(nn.Module):
 
         `words` (P, E) are the word vectors at the true places of `real` (N, T); `images` is (N, E).
         """
+        return self._sentences(words, real) @ self._normalised(images).T
+
+    def agreement(self, captions: Tensor, pooled: Tensor) -> Tensor:
+        """The similarity (N,) of each caption (N, T) to its own photo's standardised features (N, K)."""
+        real = captions != PAD
+        return (self._sentences(self.embedding(captions[real]), real) * self._normalised(self.image(pooled))).sum(1)
+
+    def _sentences(self, words: Tensor, real: Tensor) -> Tensor:
         steps = words.new_zeros(*real.shape, words.shape[1]).index_put((real,), words)
         lengths = real.sum(1)
         if isinstance(self.reader, nn.LSTM):
-            sentences = self.reader(steps)[0][torch.arange(len(steps)), lengths - 1]
-        else:
-            sentences = self.reader(steps.sum(1) / lengths[:, None])
-        if self.cosine:
-            sentences, images = nn.functional.normalize(sentences), nn.functional.normalize(images)
-        return sentences @ images.T
+            return self._normalised(self.reader(steps)[0][torch.arange(len(steps)), lengths - 1])
+        return self._normalised(self.reader(steps.sum(1) / lengths[:, None]))
+
+    def _normalised(self, vectors: Tensor) -> Tensor:
+        return nn.functional.normalize(vectors) if self.cosine else vectors
 
 
 def ranking_loss(similarity: Tensor, photos: Tensor, margin: float) -> Tensor:

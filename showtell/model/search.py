@@ -46,7 +46,7 @@ class _Beams:
 def beam_search(
     step: Callable[[Tensor, S], tuple[Tensor, S]], state: S, start: Tensor, options: SearchOptions
 ) -> list[list[Hypothesis]]:
-    """Each photo's captions, the best first. `start` (N,) holds the start token, on the model's device."""
+    """Each photo's candidates, the best first. `start` (N,) holds the start token, on the model's device."""
     found: list[list[Hypothesis]] = [[] for _ in start]
     beams = _Beams(list(range(len(start))), start[:, None, None], torch.zeros_like(start).float()[:, None])
     for length in range(1, options.max_length + 1):
@@ -63,7 +63,7 @@ def beam_search(
         state = state.select(start.new_tensor(rows), parents[rows])
     else:
         _collect(found, beams, beams.log_probs, beams.log_probs.isfinite(), norm, ended=False)
-    return [sorted(captions, key=lambda caption: -caption.score)[: options.beam] for captions in found]
+    return [sorted(captions, key=lambda caption: -caption.score) for captions in found]
 
 
 def _forbid(totals: Tensor, words: Tensor, no_repeat: int) -> None:

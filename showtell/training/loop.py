@@ -42,7 +42,7 @@ class Trainer:
         self.examples = Examples.build(corpus.training_tokens, run.vocabulary, settings.max_length)
         self.held_out = Examples.build(corpus.validation_tokens, run.vocabulary, settings.max_length)
         self.decoder = captioner.decoder
-        self.objective = Objective(self.decoder, float(self.examples.lengths.mean())).to(self.decoder.device)
+        self.objective = Objective(self.decoder, captioner.ranker, float(self.examples.lengths.mean()))
         self.optimizers = Optimizers(self.objective, inputs.parameters.values())
         self.epochs, self.batch_size = settings.epochs or 1, settings.batch_size or 1
         self.steps_per_epoch = math.ceil(len(self.examples) / self.batch_size)
@@ -125,7 +125,8 @@ class Trainer:
     def _save(self, is_best: bool) -> None:
         # The resume state commits the epoch. Dying before it is written repeats the epoch, to the same effect.
         if is_best:
-            write_parts(self.run.folder / runs.WEIGHTS, decoder=self.decoder.state_dict(), encoder=self.inputs.tuned)
+            parts = {name: part.state_dict() for name, part in self.captioner.model.items()}
+            write_parts(self.run.folder / runs.WEIGHTS, **parts, encoder=self.inputs.tuned)
         columns = {name: [row[name] for row in self.history] for name in self.history[0]}
         write_parts(
             self.run.folder / runs.RESUME_STATE,

@@ -12,13 +12,9 @@ RANKER_DROPOUT = 0.5
 
 
 class Objective(nn.Module):
-    def __init__(self, decoder: Decoder, mean_length: float) -> None:
+    def __init__(self, decoder: Decoder, ranker: Ranker | None, mean_length: float) -> None:
         super().__init__()
-        self.decoder, self.settings, self.mean_length = decoder, decoder.settings, mean_length
-        self.ranker: Ranker | None = None
-        if self.settings.ranking_weight:
-            pooled_size = len(decoder.projection.pooled_scale.mean)
-            self.ranker = Ranker(self.settings, decoder.embedding.num_embeddings, pooled_size)
+        self.decoder, self.ranker, self.settings, self.mean_length = decoder, ranker, decoder.settings, mean_length
 
     def forward(
         self, features: Features, targets: Tensor, photos: Tensor, ranking_weight: float

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from showtell import runs
-from showtell.captioner import Captioner, base_encoder, new_decoder, run_encoder
+from showtell.captioner import Captioner, base_encoder, run_encoder
 from showtell.config import asked_settings, to_yaml
 from showtell.data.dataset import Dataset, open_dataset
 from showtell.errors import ShowtellError, UsageError
@@ -152,26 +152,29 @@ def _trainer(
 ) -> Trainer:
     settings = run.settings
     torch.manual_seed(settings.seed)
-    decoder = new_decoder(settings, recipe.vocabulary, recipe.spec)
+    captioner = Captioner(settings, recipe.vocabulary, recipe.spec)
     if parent:
-        _inherit(decoder, parent)
+        _inherit(captioner, parent)
     elif isinstance(inputs, CachedInputs):
-        decoder.projection.fit(inputs.stored)
+        captioner.decoder.projection.fit(inputs.stored)
     if recipe.vectors:
-        _embed(decoder, recipe)
+        _embed(captioner.decoder, recipe)
     progress.notice(
         f"Training {run.folder} on {len(corpus.training):,} photos of {corpus.dataset.name}: {settings.encoder}, "
         f"{len(recipe.vocabulary.words):,} words, {settings.epochs} epochs, on {device}."
     )
-    return Trainer(run, corpus, Captioner(decoder.to(device), recipe.vocabulary, recipe.spec), inputs, progress)
+    captioner.model.to(device)
+    return Trainer(run, corpus, captioner, inputs, progress)
 
 
-def _inherit(decoder: Decoder, parent: Run) -> None:
+def _inherit(captioner: Captioner, parent: Run) -> None:
     """Start from the parent's weights. Its words keep their rows, and new words come after them."""
-    state = decoder.state_dict()
-    for name, value in read_part(parent.best_weights, "decoder").items():
-        state[name][: len(value)] = value
-    decoder.frozen_words.fill_(False)
+    for part, module in captioner.model.items():
+        state, earlier = module.state_dict(), read_part(parent.best_weights, part)
+        if state.keys() == earlier.keys():  # a ranker of another kind starts afresh
+            for name, value in earlier.items():
+                state[name][: len(value)] = value
+    captioner.decoder.frozen_words.fill_(False)
 
 
 def _embed(decoder: Decoder, recipe: Recipe) -> None:

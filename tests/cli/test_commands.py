@@ -71,6 +71,8 @@ def test_a_bad_photo_is_named_and_the_rest_go_on(photos, cli):
     outcome = cli("caption", "photos", "gone.jpg", "--model", "base", "--output", "all.txt")
     assert outcome.status == 1 and "a.jpg is not a photo" in outcome.err and "gone.jpg" in outcome.err
     assert len(Path("all.txt").read_text().splitlines()) == 2
+    assert cli("caption", "photos/a.jpg", "--model", "base", "--output", "all.txt", "--overwrite").status == 1
+    assert len(Path("all.txt").read_text().splitlines()) == 2
 
 
 def test_attention_is_drawn_for_each_photo(photos, cli):

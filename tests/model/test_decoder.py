@@ -1,13 +1,16 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
 from showtell.model.decoder import Decoder
-from showtell.model.decoding import decode, make_distinct
+from showtell.model.decoding import Decoding
 from showtell.model.features import Features
 from showtell.model.projection import PCA, Standardizer
-from showtell.model.search import SearchOptions
+from showtell.model.ranking import Ranker
+from showtell.model.search import SearchOptions, beam_search
 from showtell.settings import Settings
-from showtell.text import END, PAD
+from showtell.text import END, START
 
 PLAIN = {"attention": False, "tie_embeddings": False}
 VARIANTS = {
@@ -32,16 +35,11 @@ def make(variant, photos=12):
     return decoder, features
 
 
-def targets_of(captions):
-    rows = [torch.tensor([*caption.words, END] if caption.ended else caption.words) for caption in captions]
-    return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PAD)
-
-
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_search_and_teacher_forcing_agree_on_a_captions_probability(variant):
     decoder, features = make(variant)
-    found = decode(decoder, features, OPTIONS)
-    expected = decoder.log_likelihood(features, targets_of(found)).tolist()
+    found = Decoding(decoder, OPTIONS).best(features)
+    expected = decoder.log_likelihood(features, Decoding(decoder, OPTIONS).targets(found)).tolist()
     assert [caption.log_prob for caption in found] == pytest.approx(expected, abs=1e-4)
 
 
@@ -85,14 +83,14 @@ def test_pca_keeps_the_widest_axes():
 def test_distinct_changes_only_shared_captions_and_lets_copies_share(beam):
     decoder, features = make("every step", photos=30)
     features = features[[*range(30), 0, 7]]
-    options = SearchOptions(beam, 6, 0.7, 3)
-    plain = decode(decoder, features, options)
-    distinct = make_distinct(decoder, features, plain, options)
+    decoding = Decoding(decoder, replace(OPTIONS, beam=beam))
+    plain = decoding.best(features)
+    distinct = decoding.distinct(features, plain)
     before, after = ([caption.words for caption in captions] for captions in (plain, distinct))
     assert len(set(before)) < 25
     assert len(set(after)) == 30 and (after[30], after[31]) == (after[0], after[7])
     assert all(old == new for old, new in zip(before, after, strict=True) if before.count(old) == 1)
-    expected = decoder.log_likelihood(features, targets_of(distinct)).tolist()
+    expected = decoder.log_likelihood(features, decoding.targets(distinct)).tolist()
     assert [caption.log_prob for caption in distinct] == pytest.approx(expected, abs=1e-4)
 
 
@@ -100,7 +98,8 @@ def test_distinct_does_not_depend_on_the_order_of_the_photos():
     decoder, features = make("every step", photos=20)
 
     def captions(photos):
-        return [one.words for one in make_distinct(decoder, photos, decode(decoder, photos, OPTIONS), OPTIONS)]
+        decoding = Decoding(decoder, OPTIONS)
+        return [one.words for one in decoding.distinct(photos, decoding.best(photos))]
 
     assert captions(features[list(range(19, -1, -1))]) == captions(features)[::-1]
 
@@ -113,3 +112,17 @@ def test_the_repeat_bias_touches_only_words_already_said_and_each_once():
     expected = torch.zeros(4, 15)
     expected[1:, 4] = expected[2:, 5] = -2
     torch.testing.assert_close(biased - decoder(decoder.start(features), targets), expected)
+
+
+def test_the_ranker_picks_the_candidate_that_it_agrees_with_most():
+    decoder, features = make("default")
+    ranker = Ranker(decoder.settings, 15, 20)
+    decoder.settings = replace(decoder.settings, ranker_vote=1e6)
+    decoding = Decoding(decoder, OPTIONS, ranker)
+    pools = beam_search(decoder.step, decoder.start(features), torch.full((12,), START), OPTIONS)
+    pooled = decoder.projection.pooled_scale(features.pooled)
+    favourites = [
+        pool[ranker.agreement(decoding.targets(pool), own.expand(len(pool), -1)).argmax()].words
+        for pool, own in zip(pools, pooled, strict=True)
+    ]
+    assert [best.words for best in decoding.best(features)] == favourites != [pool[0].words for pool in pools]

@@ -4,6 +4,7 @@ import torch
 from showtell.config import read_preset
 from showtell.model.decoder import Decoder
 from showtell.model.features import Features
+from showtell.model.ranking import Ranker
 from showtell.settings import Settings
 from showtell.text import END, PAD
 from showtell.training.objectives import Objective
@@ -16,7 +17,9 @@ def make(**settings):
     decoder = Decoder(Settings(**settings | {"embedding_size": 8, "hidden_size": 8, "grid": 1}), 9, 6, 6)
     features = Features(torch.randn(4, 6), torch.randn(4, 1, 6))
     decoder.projection.fit([features])
-    return Objective(decoder, mean_length=11 / 4).eval(), features
+    return Objective(
+        decoder, Ranker(decoder.settings, 9, 6) if settings.get("ranking_weight") else None, mean_length=11 / 4
+    ).eval(), features
 
 
 def gradients(objective, features, weight):

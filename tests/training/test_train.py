@@ -119,8 +119,12 @@ def test_a_loss_that_is_not_finite_stops_the_run_with_its_best_weights(project, 
     assert all(value.isfinite().all() for value in weights("wild").values())
 
 
-def test_the_ranking_figures_are_recorded(project):
-    last = showtell.train(ranking_weight=1e-6, ranking_cap=0.05, **TINY).history[-1]
+def test_the_ranking_figures_are_recorded_and_the_ranker_travels_with_the_run(project):
+    run = showtell.train(name="ranked", ranking_weight=1e-6, ranking_cap=0.05, **TINY)
+    showtell.train(name="child", init=run, ranking_weight=1e-6, ranker_rate=0, epochs=1)
+    assert torch.equal(showtell.Captioner.load("child").ranker.image.weight, weights("ranked")["ranker.image.weight"])
+    scored, best, last = showtell.evaluate(run, split="val"), run.history[run.best_epoch - 1], run.history[-1]
+    assert scored.scores["cider"] == pytest.approx(best["val_cider"], 1e-4) and "ranker_vote:8" in scored.signature
     assert last["ranking_weight"] == 0.05 and last["ranking_loss"] > 0 and 0 < last["ranking_accuracy"] <= 1
 
 

@@ -137,7 +137,7 @@ class Settings:
 
     # The ranking loss
     ranking_weight: float = setting(0.0, "The ranking loss's starting weight; 0 turns it off.", 0)
-    ranking_cap: float = setting(0.03, "The weight stops doubling here.", 0)
+    ranking_cap: float = setting(0.01, "The weight stops doubling here.", 0)
     ranking_double_every: int = setting(0, "Steps between doublings; 0 paces them to the run.", 0)
     ranking_margin: float = setting(0.5, "How far a caption's own photo must lead the others.", 0)
     ranking_similarity: str = setting("cosine", "How captions and photos are compared.", "cosine", "dot")

@@ -16,10 +16,10 @@ from torch import Tensor
 from showtell.model.decoder import Decoder, DecoderState
 from showtell.model.features import Features
 
-CONTRAST = 1.0
+CONTRAST = 0.5
 MOST_RIVALS = 4
 # Between pooled features of unit length. Below it, two files are taken for copies of one photo.
-DUPLICATE_DISTANCE = 0.15
+DUPLICATE_DISTANCE = 0.3
 
 
 @dataclass(frozen=True)

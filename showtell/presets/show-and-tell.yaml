@@ -3,7 +3,7 @@ encoder: resnet101
 min_count: 5
 max_length: 40
 image_input: [first_input]
-standardize: false
+standardize: true
 attention: false
 embedding_size: 512
 hidden_size: 1024
@@ -13,7 +13,7 @@ dropout: 0.5
 feature_dropout: 0
 epochs: 60
 batch_size: 32
-batching: random
+batching: length
 learning_rate: 0.003
 beta1: 0.9
 beta2: 0.999

@@ -32,7 +32,7 @@ class Objective(nn.Module):
             return loss, figures
         if self.settings.ranker_learns_from == "human":
             pooled = self.decoder.projection.pooled_scale(features.pooled.detach())
-            noisy = nn.functional.dropout(pooled, RANKER_DROPOUT, self.training)
+            noisy = pooled * _ranker_mask(pooled.shape).to(pooled) if self.training else pooled
             human = self.ranker(self.ranker.embedding(targets[real]), real, self.ranker.image(noisy))
             loss = loss + contrastive_loss(human, photos)
             similarity = _judge(self.ranker, log_probs.exp(), real, self.ranker.image(pooled).detach())
@@ -41,6 +41,12 @@ class Objective(nn.Module):
         ranking = ranking_loss(similarity, photos, self.settings.ranking_margin)
         figures |= {"ranking_loss": ranking, "ranking_accuracy": ranking_accuracy(similarity, photos)}
         return loss + ranking_weight * ranking, figures
+
+
+def _ranker_mask(shape: torch.Size) -> Tensor:
+    """Dropout that leaves the random stream alone, so one seed gives the decoder the same masks at any weight."""
+    with torch.random.fork_rng(devices=[]):
+        return nn.functional.dropout(torch.ones(shape), RANKER_DROPOUT)
 
 
 def _judge(ranker: Ranker, probabilities: Tensor, real: Tensor, images: Tensor) -> Tensor:

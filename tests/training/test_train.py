@@ -209,3 +209,9 @@ def test_the_second_papers_preset_on_vgg16_from_photos_to_captions(empty, flickr
     with torch.no_grad():
         torch.testing.assert_close(captioner.encoder(pixels).pooled, network(pixels), atol=1e-4, rtol=1e-3)
     shutil.rmtree("runs")  # half a gigabyte
+
+
+def test_a_ranker_disturbs_nothing_but_through_its_loss(project):
+    options = TINY | {"select_by": "loss"}
+    plain, ranked = showtell.train(**options), showtell.train(ranking_weight=1e-12, ranking_cap=1e-12, **options)
+    assert ranked.history[-1]["val_loss"] == pytest.approx(plain.history[-1]["val_loss"], rel=1e-4)

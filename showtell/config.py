@@ -28,7 +28,7 @@ class _StrictLoader(yaml.SafeLoader):
 
 def read_yaml(path: Path) -> dict[Any, Any]:
     try:
-        document = yaml.load(read_text(path), _StrictLoader)
+        document = yaml.load(read_text(path).replace("\N{NO-BREAK SPACE}", " "), _StrictLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UsageError(f"{path}{line}: {error.problem}. Repair the YAML there.") from error

@@ -67,7 +67,7 @@ def test_written_settings_read_back(preset, tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_yaml_as_windows_saves_it(encoding, tmp_path):
-    (tmp_path / "c.yaml").write_bytes("# réglages\r\nlearning_rate: 3e-4\r\n".encode(encoding))
+    (tmp_path / "c.yaml").write_bytes("# réglages\r\nlearning_rate:\xa03e-4\r\n".encode(encoding))
     assert read_settings(tmp_path / "c.yaml") == {"learning_rate": 3e-4}
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from showtell.data.dataset import Dataset, ImageId, Photo
 from showtell.data.readers import read_captions
+from showtell.data.readers.coco import json_id
 from showtell.errors import ShowtellError, some
 from showtell.files import read_json, write_json
 from showtell.progress import Progress
@@ -99,12 +100,7 @@ def _rows(path: Path) -> list[tuple[str, str]]:
     for number, row in enumerate(document, 1):
         if not (isinstance(row, dict) and "image_id" in row and isinstance(row.get("caption"), str)):
             raise ShowtellError(f"{path}, entry {number}, lacks an image_id or a caption as text. {form}")
-    return [(_id_text(row["image_id"]), row["caption"]) for row in document]
-
-
-def _id_text(value: object) -> str:
-    """Ids that passed through a data frame come back as 42.0."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    return [(str(json_id(row["image_id"])), row["caption"]) for row in document]
 
 
 def write_results(path: Path, captions: Mapping[ImageId, str]) -> None:

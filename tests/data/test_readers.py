@@ -27,12 +27,19 @@ def captions(path):
         TOKENS.replace("\n", "\r").encode(),
         TOKENS.replace("\n", " \n\n").encode(),
         TOKENS.replace("\t", "    ").encode(),
+        TOKENS.replace("\t", ";").encode(),
+        TOKENS.replace("\n", "\tchecked\n").encode(),
     ],
-    ids=["clean", "bom", "utf-16", "windows-1252", "crlf", "cr", "empty lines", "spaces"],
+    ids=["clean", "bom", "utf-16", "windows-1252", "crlf", "cr", "empty lines", "spaces", "semicolons", "remarks"],
 )
 def test_token_files_as_people_save_them(data, tmp_path):
     (tmp_path / "c.token").write_bytes(data)
     assert captions(tmp_path / "c.token") == CAPTIONS
+
+
+def test_a_spreadsheets_quotes_are_undone_and_a_captions_own_are_kept(tmp_path):
+    (tmp_path / "c.token").write_text('"a.jpg#0"\t"A ""stop"" sign"\na.jpg#1\t" Stop " , it says , " now "\n')
+    assert captions(tmp_path / "c.token") == {"a.jpg": ['A "stop" sign', '" Stop " , it says , " now "']}
 
 
 def test_bad_lines_are_listed_by_number(tmp_path):
@@ -43,7 +50,7 @@ def test_bad_lines_are_listed_by_number(tmp_path):
 
 def test_coco_keeps_its_ids_and_gathers_scattered_captions(tmp_path):
     images = [{"id": 7, "file_name": "7.jpg"}, {"id": 9, "file_name": "9.jpg"}]
-    rows = [{"image_id": number, "caption": text} for number, text in [(7, " A\n"), (9, "B"), (7, "C")]]
+    rows = [{"image_id": number, "caption": text} for number, text in [(7, " A\n"), ("9", "B"), (7.0, "C")]]
     (tmp_path / "captions_val2017.json").write_text(json.dumps({"images": images, "annotations": rows}))
     entries = read_captions(tmp_path / "captions_val2017.json").entries
     assert [(one.id, one.split, one.captions) for one in entries] == [(7, "val", ["A", "C"]), (9, "val", ["B"])]

@@ -3,11 +3,19 @@
 import re
 from pathlib import Path
 
+from showtell.data.dataset import ImageId
 from showtell.data.readers.annotations import Annotations, Entry
 from showtell.errors import ShowtellError
 from showtell.files import read_json
 
 _NAME = re.compile(r"captions_(train|val|test)\w*\.json", re.IGNORECASE)
+
+
+def json_id(value: object) -> ImageId:
+    """Ids that passed through a data frame come back as 42.0."""
+    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
+        return int(value)
+    return str(value).strip()
 
 
 def is_coco_file(path: Path) -> bool:
@@ -21,11 +29,11 @@ def read_coco_file(path: Path) -> Annotations:
     annotations = Annotations()
     try:
         entries = {
-            str(image["id"]): Entry(str(image.get("file_name", image["id"])), image["id"], split)
+            str(key := json_id(image["id"])): Entry(str(image.get("file_name", key)), key, split)
             for image in document.get("images", ())
         }
         for number, row in enumerate(document["annotations"], 1):
-            image_id = row["image_id"]
+            image_id = json_id(row["image_id"])
             entry = entries.setdefault(str(image_id), Entry(str(image_id), image_id, split))
             annotations.add_caption(entry, row["caption"] or "", f"{path}, annotation {number}")
     except (KeyError, TypeError, AttributeError) as error:

@@ -8,7 +8,9 @@ from showtell.data.readers.annotations import Annotations, Entry
 from showtell.errors import ShowtellError
 from showtell.files import read_text
 
-_LINE = re.compile(r"(?P<file>[^\t]+?)(?:#[a-z]+)?#\d+(?:\s+(?P<caption>.*))?")
+# A spreadsheet may have quoted the cells, and put its own separator in the tab's place.
+_LINE = re.compile(r'"?(?P<file>[^\t]+?)(?:#[a-z]+)?#\d+"?(?:[\s,;]\s*(?P<caption>.*))?')
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _LISTS = {"trainimages.txt": "train", "devimages.txt": "val", "testimages.txt": "test"}
 
 
@@ -24,7 +26,11 @@ def read_token_file(path: Path) -> Annotations:
         place = f"{path}, line {number}"
         if match := _LINE.fullmatch(line.strip()):
             entry = entries.setdefault(match["file"], Entry(match["file"]))
-            annotations.add_caption(entry, match["caption"] or "", place)
+            caption, _, rest = (match["caption"] or "").partition("\t")
+            quoted = _QUOTED.fullmatch(caption)
+            annotations.add_caption(entry, quoted[1].replace('""', '"') if quoted else caption, place)
+            if rest:
+                annotations.skip("the text after a second tab is not part of the caption", place)
         elif line.strip():
             annotations.skip("the line is not of the form photo.jpg#0<TAB>caption", place)
     if not entries:

@@ -14,7 +14,7 @@ dropout: 0.5
 feature_dropout: 0
 epochs: 20
 batch_size: 32
-batching: length
+batching: random
 learning_rate: 0.0004
 beta1: 0.8
 beta2: 0.999

@@ -13,7 +13,7 @@ dropout: 0.5
 feature_dropout: 0
 epochs: 60
 batch_size: 32
-batching: length
+batching: random
 learning_rate: 0.003
 beta1: 0.9
 beta2: 0.999

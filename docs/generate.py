@@ -20,7 +20,7 @@ def _row(*cells: str) -> str:
 def _parameter(parameter: Any) -> str:
     if parameter.param_type_name == "argument":
         return _row(f"`{parameter.metavar}`", parameter.help)
-    value = parameter.metavar or "|".join(getattr(parameter.type, "choices", ()))
+    value = parameter.metavar or ""
     default = getattr(parameter.default, "value", parameter.default)
     stated = "" if default is None or parameter.is_flag else f" Default: {default}."
     return _row(f"`{' '.join([parameter.opts[0], value]).strip()}`", parameter.help + stated)

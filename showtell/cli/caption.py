@@ -26,7 +26,7 @@ def caption(
     attention: Annotated[
         Path | None, Option(metavar="DIR", help="Draw where each word looked, one PNG a photo.")
     ] = None,
-    form: Annotated[Format, Option("--format", help="How to write the captions.")] = Format.text,
+    form: Annotated[Format, Option("--format", metavar="NAME", help="text, jsonl, csv or coco.")] = Format.text,
     output: Annotated[Path | None, Option(metavar="FILE", help="Write to this file, not the terminal.")] = None,
     overwrite: options.Overwrite = False,
     device: options.Device = "auto",

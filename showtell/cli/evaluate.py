@@ -76,17 +76,24 @@ def show_scores(evaluation: "Evaluation", columns: Mapping[str, Mapping[str, flo
 
 
 def _show(evaluation: "Evaluation") -> None:
-    from showtell.published import CAVEAT
-
     columns: dict[str, Mapping[str, float]] = {evaluation.name: evaluation.scores | evaluation.description}
+    show_scores(evaluation, columns | ({"One human": evaluation.human} if evaluation.human else {}))
     if evaluation.human:
-        columns["One human"] = evaluation.human
-    show_scores(evaluation, columns | {f"{paper} (quoted)": row for paper, row in evaluation.published.items()})
-    if evaluation.human:
-        show(
-            " ".join(["One human: each photo's first caption against its others.", *evaluation.human_notices]),
-            "dim",
-        )
+        show(" ".join(["One human: each photo's first caption against its others.", *evaluation.human_notices]), "dim")
     if evaluation.published:
-        show(CAVEAT, "dim")
+        _show_quoted(evaluation)
     show(evaluation.signature, "dim")
+
+
+def _show_quoted(evaluation: "Evaluation") -> None:
+    """One table for corpus scores and one for means by photo, so that like stands beside like."""
+    from showtell.published import CAVEAT
+    from showtell.report.labels import LABELS, figure
+
+    for is_mean, title in ((False, "Beside published scores"), (True, "Beside published means by photo")):
+        papers = {name: row for name, row in evaluation.published.items() if ("mean_bleu_1" in row) == is_mean}
+        keys = list({key: None for row in papers.values() for key in row})
+        rows = {evaluation.name: evaluation.scores} | {f"{name} (quoted)": row for name, row in papers.items()}
+        cells = [[name, *(figure(key, row.get(key)) for key in keys)] for name, row in rows.items()]
+        show_table(f"{title}, × 100.", ["", *(LABELS[key].removeprefix("Mean ") for key in keys)], cells)
+    show(CAVEAT, "dim")

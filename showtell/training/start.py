@@ -161,7 +161,7 @@ def _trainer(
         _embed(captioner.decoder, recipe)
     progress.notice(
         f"Training {run.folder} on {len(corpus.training):,} photos of {corpus.dataset.name}: {settings.encoder}, "
-        f"{len(recipe.vocabulary.words):,} words, {settings.epochs} epochs, on {device}."
+        f"{len(recipe.vocabulary.words):,} words, to epoch {settings.epochs}, on {device}."
     )
     captioner.model.to(device)
     return Trainer(run, corpus, captioner, inputs, progress)

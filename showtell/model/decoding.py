@@ -52,7 +52,8 @@ class Decoding:
         rivals: dict[int, list[int]] = {}
         for group in sharing.values():
             if len(group) > 1:
-                copies, neighbours = find_rivals(group, features[group].pooled.float())
+                pooled = self.decoder.projection.pooled_scale(features[group].to(self.decoder.device).pooled)
+                copies, neighbours = find_rivals(group, pooled)
                 original |= copies
                 rivals |= neighbours
         taken = {caption.words for photo, caption in enumerate(plain) if original.get(photo, photo) not in rivals}

@@ -18,7 +18,7 @@ from showtell.model.features import Features
 
 CONTRAST = 0.5
 MOST_RIVALS = 4
-# Between pooled features of unit length. Below it, two files are taken for copies of one photo.
+# Between standardised features of unit length. Below it, two files are taken for copies of one photo.
 DUPLICATE_DISTANCE = 0.3
 
 

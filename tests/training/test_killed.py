@@ -8,14 +8,11 @@ import pytest
 
 import showtell
 from showtell.errors import ShowtellError
-from tests.conftest import TINY
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot pause a process")
 def test_a_killed_process_leaves_a_run_that_resumes_to_the_same_weights(project):
-    settings = TINY | {"epochs": 4}
-    flags = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
-    command = [sys.executable, "-m", "showtell", "train", "--name", "killed", *flags]
+    command = [sys.executable, "-m", "showtell", "train", "--name", "killed", "--init", "base", "--epochs", "3"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None and not Path("runs/killed/resume.safetensors").exists():
             time.sleep(0.01)
@@ -25,5 +22,5 @@ def test_a_killed_process_leaves_a_run_that_resumes_to_the_same_weights(project)
                 showtell.train(name="killed", resume=True)
         finally:
             process.kill()
-    resumed, whole = showtell.train(name="killed", resume=True), showtell.train(**settings)
+    resumed, whole = showtell.train(name="killed", resume=True), showtell.train(init="base", epochs=3)
     assert resumed.best_weights.read_bytes() == whole.best_weights.read_bytes()

@@ -75,7 +75,7 @@ def test_the_written_settings_repeat_the_run_and_another_seed_does_not(project):
         ({}, 3),
         ({"ranking_weight": 1e-6, "batching": "similar", "layers": 2}, 25),
         ({"preset": "ranking", "encoder": "resnet18"}, 25),
-        ({"init": "base", "finetune_stages": 1, "batch_size": 300}, 3),
+        ({"init": "base", "finetune_stages": 1, "batch_size": 600}, 1),
         ({"init": "base"}, 0),
     ],
     ids=["first epoch", "ranking", "paper", "fine-tuning", "from a parent"],

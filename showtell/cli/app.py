@@ -18,6 +18,7 @@ app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # help drawn by Rich is slow to import
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (prepare.prepare, train.train, evaluate.evaluate, caption.caption, compare.compare):

@@ -48,6 +48,14 @@ ARCHITECTURES = {
     ),
     "resnet101": Architecture(2048, 2048, 179, "63fe2227"),
     "vgg16": Architecture(4096, 512, 553, "397923af"),
+    "siglip": Architecture(
+        768,
+        768,
+        813,
+        "2c63cb7d1f2e95ba",
+        ("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"),
+        Preprocessing(224, "bicubic", (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)),
+    ),
 }
 
 

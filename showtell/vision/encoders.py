@@ -10,7 +10,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import torch
-import torchvision
 from PIL import Image
 from torch import Tensor, nn
 
@@ -28,10 +27,15 @@ class Encoder(nn.Module):
     def __init__(self, spec: EncoderSpec, progress: Progress = SILENT) -> None:
         super().__init__()
         self.spec = spec
+        state = load_weights(spec, progress)
+        if spec.name == "siglip":
+            from showtell.vision.networks import siglip
+        else:
+            from showtell.vision.networks import convolutional
         with torch.device("meta"):  # the random weights would be thrown away
-            self.network = torchvision.models.get_model(spec.name)
-        self.stages, self.head = (_vgg_parts if spec.name == "vgg16" else _resnet_parts)(self.network)
-        self._load(load_weights(spec, progress))
+            network = siglip.build(state) if spec.name == "siglip" else convolutional.build(spec.name)
+        self.network, self.stages, self._run = network.module, network.stages, [network.run]
+        self._load({k: v for k, v in state.items() if not k.startswith("text_model")})
         self.float().eval().requires_grad_(False).to(memory_format=torch.channels_last)
 
     def _load(self, state: dict[str, Tensor]) -> None:
@@ -61,10 +65,8 @@ class Encoder(nn.Module):
         return torch.from_numpy(normalised).permute(2, 0, 1)
 
     def forward(self, pixels: Tensor) -> Features:
-        maps = pixels.contiguous(memory_format=torch.channels_last)
-        for stage in self.stages:
-            maps = stage(maps)
-        return Features(self.head(maps), _pool_to_grid(maps, self.spec.grid))
+        pooled, maps = self._run[0](pixels.contiguous(memory_format=torch.channels_last))
+        return Features(pooled, _pool_to_grid(maps, self.spec.grid))
 
     @torch.no_grad()
     def encode(self, sources: Iterable[ImageSource]) -> Iterator[Features | PhotoError]:
@@ -97,20 +99,6 @@ class Encoder(nn.Module):
             return self.pixels(source)
         except PhotoError as error:
             return error
-
-
-def _resnet_parts(network: torchvision.models.ResNet) -> tuple[list[nn.Module], nn.Module]:
-    network.fc = nn.Identity()
-    stem = nn.Sequential(network.conv1, network.bn1, network.relu, network.maxpool)
-    stages = [stem, network.layer1, network.layer2, network.layer3, network.layer4]
-    return stages, nn.Sequential(network.avgpool, nn.Flatten())
-
-
-def _vgg_parts(network: torchvision.models.VGG) -> tuple[list[nn.Module], nn.Module]:
-    network.classifier = network.classifier[:5]  # through the second 4,096-value layer and its ReLU
-    ends = [index + 1 for index, layer in enumerate(network.features) if isinstance(layer, nn.MaxPool2d)]
-    stages = [network.features[start:end] for start, end in itertools.pairwise([0, *ends])]
-    return stages, nn.Sequential(nn.Flatten(), network.classifier)
 
 
 def _pool_to_grid(maps: Tensor, side: int) -> Tensor:

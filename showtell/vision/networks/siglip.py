@@ -1,0 +1,99 @@
+"""SigLIP's vision tower (Zhai et al. 2023), with its weights named as in Google's file on the Hugging Face hub.
+
+It is written out here because importing timm or transformers takes longer than captioning a photo.
+
+Shapes: N photos, P patches, D width.
+"""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from showtell.vision.networks import Network
+
+PREFIX = "vision_model."
+WIDTH, HEADS, PATCH, SIDE = 768, 12, 16, 14
+EPSILON = 1e-6
+
+
+class SelfAttention(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.q_proj, self.k_proj, self.v_proj, self.out_proj = (nn.Linear(WIDTH, WIDTH) for _ in range(4))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        parts = (part(tokens) for part in (self.q_proj, self.k_proj, self.v_proj))
+        query, key, value = (part.unflatten(2, (HEADS, -1)).transpose(1, 2) for part in parts)
+        return self.out_proj(nn.functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+
+
+class MLP(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.fc1, self.fc2 = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.fc2(gelu_tanh(self.fc1(tokens)))
+
+
+def gelu_tanh(values: Tensor) -> Tensor:
+    """GELU's tanh form. Written with a sigmoid, it takes a third of the time on a CPU."""
+    if values.requires_grad or values.device.type != "cpu":
+        return nn.functional.gelu(values, approximate="tanh")
+    slope = values.new_tensor(1.5957691216057308)  # 2 * sqrt(2 / pi)
+    for rows in values.view(-1, values.shape[-1]).split(16):  # few enough to stay in the cache for all four passes
+        rows.mul_(torch.addcmul(slope, rows, rows, value=0.07135481627260025).mul_(rows).sigmoid_())
+    return values
+
+
+class Block(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.layer_norm1, self.self_attn = nn.LayerNorm(WIDTH, EPSILON), SelfAttention()
+        self.layer_norm2, self.mlp = nn.LayerNorm(WIDTH, EPSILON), MLP()
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        tokens = tokens + self.self_attn(self.layer_norm1(tokens))
+        return tokens + self.mlp(self.layer_norm2(tokens))
+
+
+class PoolingHead(nn.Module):
+    """One learnt query attends over the patches."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.probe = nn.Parameter(torch.empty(1, 1, WIDTH))
+        self.attention = nn.MultiheadAttention(WIDTH, HEADS, batch_first=True)
+        self.layernorm, self.mlp = nn.LayerNorm(WIDTH, EPSILON), MLP()
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        pooled = self.attention(self.probe.expand(len(tokens), -1, -1), tokens, tokens)[0]
+        return (pooled + self.mlp(self.layernorm(pooled)))[:, 0]
+
+
+class VisionTower(nn.Module):
+    def __init__(self, depth: int) -> None:
+        super().__init__()
+        self.blocks = [Block() for _ in range(depth)]
+        patches = nn.Conv2d(3, WIDTH, PATCH, PATCH)
+        positions = nn.ParameterDict({"weight": torch.empty(SIDE**2, WIDTH)})
+        self.embeddings = nn.ModuleDict({"patch_embedding": patches, "position_embedding": positions})
+        self.encoder = nn.ModuleDict({"layers": nn.ModuleList(self.blocks)})
+        self.post_layernorm = nn.LayerNorm(WIDTH, EPSILON)
+        self.head = PoolingHead()
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        patches = self.embeddings["patch_embedding"](pixels).flatten(2).transpose(1, 2)
+        tokens = patches + self.embeddings.get_parameter("position_embedding.weight")
+        for block in self.blocks:
+            tokens = block(tokens)
+        tokens = self.post_layernorm(tokens)  # (N, P, D)
+        return self.head(tokens), tokens.transpose(1, 2).unflatten(2, (SIDE, SIDE))
+
+
+def build(state: Mapping[str, Tensor]) -> Network:
+    """As deep as the weights in `state` are."""
+    depth = sum(name.startswith(PREFIX) and name.endswith("layer_norm1.weight") for name in state)
+    tower = VisionTower(depth)
+    return Network(nn.ModuleDict({PREFIX.rstrip("."): tower}), tower.blocks, tower)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -14,7 +13,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from showtell import runs
-from showtell.errors import PhotoError, ShowtellError
+from showtell.errors import PhotoError, ShowtellError, UsageError
 from showtell.model.decoder import Decoder
 from showtell.model.decoding import Decoding, FeatureTable
 from showtell.model.devices import pick_device
@@ -23,15 +22,13 @@ from showtell.model.ranking import Ranker
 from showtell.model.search import Hypothesis, SearchOptions
 from showtell.progress import SILENT, Progress
 from showtell.runs import Run, open_run
-from showtell.settings import Settings, checked
+from showtell.settings import MAX_BEAM, Settings, checked
 from showtell.text import Vocabulary
 from showtell.tokenizer import as_sentence
 from showtell.vision.catalogue import EncoderSpec
+from showtell.vision.encoders import Encoder, with_int8
 from showtell.vision.images import ImageSource, load_image
 from showtell.vision.weights import read_part
-
-if TYPE_CHECKING:
-    from showtell.vision.encoders import Encoder
 
 PHOTOS_PER_SEARCH = 128
 PHOTOS_PER_YIELD = 16
@@ -44,6 +41,7 @@ class Caption:
     tokens: tuple[str, ...]
     # Where each token looked, as (tokens, rows, columns), if that was asked for.
     attention: np.ndarray | None = field(default=None, repr=False, compare=False)
+    alternatives: tuple["Caption", ...] = ()  # the next best, if `top` asked for them
 
     def __str__(self) -> str:
         return self.text
@@ -71,11 +69,20 @@ class Captioner:
 
     @classmethod
     def load(
-        cls, model: str | Path | Run | None = None, device: str = "auto", progress: Progress = SILENT
+        cls,
+        model: str | Path | Run | None = None,
+        device: str = "auto",
+        progress: Progress = SILENT,
+        *,
+        int8: bool = False,
     ) -> "Captioner":
-        """The run with this name or path, or else the newest finished one that was trained on photos."""
-        run = open_run(model, progress, for_photos=True)
-        captioner = cls(run.settings, run.vocabulary, run_encoder(run), progress)
+        """The run with this name or path, or `builtin`. `int8` runs the encoder in faster, 8-bit arithmetic.
+
+        Without a model, it is the newest finished run that was trained on photos, or else the built-in one.
+        """
+        run, target = open_run(model, progress, for_photos=True), pick_device(device)
+        spec = with_int8(run_encoder(run), target, progress) if int8 else run_encoder(run)
+        captioner = cls(run.settings, run.vocabulary, spec, progress)
         try:
             for name, part in captioner.model.items():
                 part.load_state_dict(read_part(run.best_weights, name))
@@ -84,13 +91,11 @@ class Captioner:
                 f"The weights in {run.folder} do not fit its {runs.SETTINGS} and {runs.VOCABULARY}. "
                 "Undo any change to those files, or copy the run again."
             ) from error
-        captioner.model.to(pick_device(device)).eval()
+        captioner.model.to(target).eval()
         return captioner
 
     @cached_property
-    def encoder(self) -> "Encoder":
-        from showtell.vision.encoders import Encoder  # cached features need no torchvision
-
+    def encoder(self) -> Encoder:
         return Encoder(self.spec, self.progress).to(self.decoder.device)
 
     def caption(
@@ -100,14 +105,16 @@ class Captioner:
         *,
         distinct: bool = False,
         attention: bool = False,
+        top: int = 1,
     ) -> list[Caption]:
         """One caption for each path or Pillow image. Raises `PhotoError` if one cannot be read.
 
         `beam` is the run's own unless given. `distinct` tells apart photos that would share a caption.
+        `top` adds the next best captions as `alternatives`, that many in all, and widens a narrower beam.
         """
         sources = [images] if isinstance(images, str | Path | Image.Image) else images
         captions = []
-        for result in self.stream(sources, beam, distinct=distinct, attention=attention):
+        for result in self.stream(sources, beam, distinct=distinct, attention=attention, top=top):
             if isinstance(result, PhotoError):
                 raise result
             captions.append(result)
@@ -120,16 +127,17 @@ class Captioner:
         *,
         distinct: bool = False,
         attention: bool = False,
+        top: int = 1,
     ) -> Iterator[Caption | PhotoError]:
         """Like `caption`, but yields results as they come, and an error in an unreadable photo's place."""
-        self._decoding(beam)  # refuses a wrong beam before any photo is encoded
+        self._decoding(beam, top)  # refuses a wrong beam before any photo is encoded
         if attention and not self.settings.attention:
             raise ShowtellError("This run has no attention to draw. Train one with --set attention=true.")
         encoded = self._encode(images, counted=distinct)
         while batch := list(itertools.islice(encoded, None if distinct else PHOTOS_PER_YIELD)):
             readable = [item for item in batch if isinstance(item, Features)]
             features = Features.join(readable) if readable else None
-            captions = iter(self.caption_features(features, beam, distinct, attention) if features else ())
+            captions = iter(self.caption_features(features, beam, distinct, attention, top=top) if features else ())
             yield from (next(captions) if isinstance(item, Features) else item for item in batch)
 
     def caption_features(
@@ -139,22 +147,26 @@ class Captioner:
         distinct: bool = False,
         attention: bool = False,
         progress: Progress = SILENT,
+        top: int = 1,
     ) -> list[Caption]:
         """The captions of photos that are encoded already."""
-        decoding, best = self._decoding(beam), []
+        decoding, found = self._decoding(beam, top), []
         with progress.task("Captioning", len(features), "photos") as advance:
             for first in range(0, len(features), PHOTOS_PER_SEARCH):
                 batch = features[first : first + PHOTOS_PER_SEARCH]
-                best += decoding.best(batch)
+                found += [candidates[:top] for candidates in decoding.candidates(batch)]
                 advance(len(batch))
         if distinct:
-            best = decoding.distinct(features, best)
-        return [self._caption(found, features[[row]] if attention else None) for row, found in enumerate(best)]
+            pairs = zip(decoding.distinct(features, [own[0] for own in found]), found, strict=True)
+            found = [[best, *(one for one in own if one.words != best.words)][:top] for best, own in pairs]
+        return [self._caption(own, features[[row]] if attention else None) for row, own in enumerate(found)]
 
-    def _decoding(self, beam: int | None) -> Decoding:
+    def _decoding(self, beam: int | None, top: int) -> Decoding:
+        if not 1 <= top <= MAX_BEAM:
+            raise UsageError(f"--top must be from 1 to {MAX_BEAM}, not {top}.")
         settings = self.settings
         width = settings.beam if beam is None else checked({"beam": beam}, "--beam")["beam"]
-        options = SearchOptions(width, settings.max_length, settings.length_penalty, settings.no_repeat)
+        options = SearchOptions(max(width, top), settings.max_length, settings.length_penalty, settings.no_repeat)
         return Decoding(self.decoder, options, self.ranker if settings.ranker_votes else None)
 
     def _encode(self, images: Iterable[ImageSource], counted: bool) -> Iterator[Features | PhotoError]:
@@ -165,13 +177,14 @@ class Captioner:
                 yield result
 
     @torch.no_grad()
-    def _caption(self, found: Hypothesis, features: Features | None) -> Caption:
+    def _caption(self, candidates: Sequence[Hypothesis], features: Features | None = None) -> Caption:
+        found, alternatives = candidates[0], tuple(self._caption([other]) for other in candidates[1:])
         tokens, maps = tuple(self.vocabulary.decode(found.words)), None
         if features is not None:
             targets = torch.tensor([found.words], device=self.decoder.device)
             weights = self.decoder.attention_weights(features.to(self.decoder.device), targets)
             maps = weights.reshape(len(tokens), self.spec.grid, self.spec.grid).cpu().numpy()
-        return Caption(as_sentence(tokens), found.log_prob, tokens, maps)
+        return Caption(as_sentence(tokens, self.vocabulary.names), found.log_prob, tokens, maps, alternatives)
 
 
 def run_encoder(run: Run) -> EncoderSpec:

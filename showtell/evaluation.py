@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from showtell import __version__, runs
+from showtell import __version__
 from showtell.data.dataset import Dataset, ImageId, open_dataset
 from showtell.data.references import References, read_results, write_results
 from showtell.errors import ShowtellError, UsageError, some
@@ -78,6 +78,7 @@ def evaluate(
     results: str | Path | None = None,
     references: str | Path | None = None,
     subset: bool = False,
+    int8: bool = False,
     device: str = "auto",
     progress: Progress = SILENT,
 ) -> Evaluation:
@@ -89,9 +90,10 @@ def evaluate(
         if references is not None or subset:
             raise UsageError("--references and --subset go with --results FILE. To score a run, use --data.")
         chosen = open_run(run, progress)
-        return evaluate_run(chosen, load_references(data, split, None, progress), beam, distinct, device, progress)
-    if run is not None or beam is not None or distinct:
-        raise UsageError("--results scores captions as they are. Leave out the run, --beam and --distinct.")
+        against = load_references(data, split, None, progress)
+        return evaluate_run(chosen, against, beam, distinct, device, progress, int8)
+    if run is not None or beam is not None or distinct or int8:
+        raise UsageError("--results scores captions as they are. Leave out the run, --beam, --distinct and --int8.")
     return evaluate_results(Path(results), load_references(data, split, references, progress), subset)
 
 
@@ -116,7 +118,13 @@ def evaluate_results(path: Path, references: References, subset: bool) -> Evalua
 
 
 def evaluate_run(
-    run: Run, references: References, beam: int | None, distinct: bool, device: str, progress: Progress
+    run: Run,
+    references: References,
+    beam: int | None,
+    distinct: bool,
+    device: str,
+    progress: Progress,
+    int8: bool = False,
 ) -> Evaluation:
     if (dataset := references.dataset) is None:
         raise UsageError(f"The run {run.name} needs photos to caption. Give --data in place of --references.")
@@ -124,10 +132,16 @@ def evaluate_run(
     search = {"beam": settings.beam if beam is None else checked({"beam": beam}, "--beam")["beam"]}
     search |= {name: getattr(settings, name) for name in ("length_penalty", "no_repeat", "max_length")}
     search |= {"ranker_vote": settings.ranker_vote} if settings.ranker_votes else {}
-    search |= {"distinct": distinct}
+    search |= {"distinct": distinct} | ({"int8": True} if int8 and _has_int8(run, device, progress) else {})
     texts = _run_captions(run, dataset, references, search, device, progress)
     captions = {photo.id: text for photo, text in zip(references.photos, texts, strict=True)}
     return _scored(run.name, references, captions, _run_notices(run, references), run=run, search=search)
+
+
+def _has_int8(run: Run, device: str, progress: Progress) -> bool:
+    from showtell.captioner import Captioner
+
+    return Captioner.load(run, device, progress, int8=True).spec.int8
 
 
 def _scored(
@@ -164,17 +178,18 @@ def _run_captions(
         __version__,
         sha256(run.best_weights),
         run.vocabulary.words,
+        run.vocabulary.names,
         search,
         [p.digest for p in photos],
     ]
-    path = run.folder / runs.EVALUATIONS / f"{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]}.json"
+    path = run.evaluations / f"{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]}.json"
     with contextlib.suppress(OSError, ValueError):
         return list(json.loads(path.read_bytes()))
 
     from showtell.captioner import Captioner
     from showtell.vision.cache import FeatureCache
 
-    captioner = Captioner.load(run, device, progress)
+    captioner = Captioner.load(run, device, progress, int8="int8" in search)
     features = FeatureCache(dataset, captioner.spec).features(photos, captioner.decoder.device, progress)
     found = captioner.caption_features(features, search["beam"], search["distinct"], progress=progress)
     texts = [caption.text for caption in found]

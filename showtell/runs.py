@@ -1,5 +1,6 @@
 """Where runs are, and their settings, vocabulary and history. Needs no torch."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -13,7 +14,7 @@ from typing import Any
 
 from showtell.config import read_settings
 from showtell.errors import ShowtellError, some
-from showtell.files import locate, read_record, write_json, write_text
+from showtell.files import cache_folder, locate, read_record, write_json, write_text
 from showtell.progress import SILENT, Progress
 from showtell.settings import Settings
 from showtell.text import Vocabulary
@@ -23,6 +24,7 @@ HOME = "runs"
 RECORD = "run.json"
 SETTINGS = "settings.yaml"
 VOCABULARY = "vocabulary.json"
+NAMES = "names.json"
 TRAINED_ON = "trained_on.txt"
 HISTORY = "history.csv"
 CURVES = "curves.png"
@@ -30,6 +32,8 @@ WEIGHTS = "weights.safetensors"
 ENCODER_WEIGHTS = "encoder.safetensors"
 EVALUATIONS = "evaluations"
 RESUME_STATE = "resume.safetensors"
+BUILTIN = "builtin"
+BUILTIN_FOLDER = Path(__file__).with_name("pretrained") / BUILTIN
 
 
 @dataclass(frozen=True)
@@ -53,10 +57,25 @@ class Run:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        try:
-            return Vocabulary(json.loads(self.file(VOCABULARY).read_bytes()))
-        except (ValueError, TypeError) as error:
-            raise self.damaged(VOCABULARY) from error
+        names = self._texts(NAMES, dict) if (self.folder / NAMES).exists() else {}
+        return Vocabulary(self._texts(VOCABULARY, list), names)
+
+    def _texts(self, name: str, kind: type) -> Any:
+        """A JSON list or object that holds only text."""
+        with contextlib.suppress(ValueError, RecursionError):
+            found: Any = json.loads(self.file(name).read_bytes())
+            if type(found) is kind and all(isinstance(x, str) for x in (found.values() if kind is dict else found)):
+                return found
+        raise self.damaged(name)
+
+    @property
+    def is_builtin(self) -> bool:
+        return self.folder == BUILTIN_FOLDER
+
+    @property
+    def evaluations(self) -> Path:
+        """Where its captions of whole splits are kept."""
+        return (cache_folder() if self.is_builtin else self.folder) / EVALUATIONS
 
     @property
     def best_weights(self) -> Path:
@@ -124,13 +143,20 @@ def run_folders() -> list[Path]:
 
 
 def open_run(name: str | Path | Run | None = None, progress: Progress = SILENT, for_photos: bool = False) -> Run:
-    """The run with this name or path, or else the newest finished. `for_photos` passes over `shapes` runs."""
+    """The run with this name or path, or else the newest finished.
+
+    `for_photos` passes over `shapes` runs, and falls back on the built-in model.
+    """
     if isinstance(name, Run):
         return name
     if name is None:
         run = _newest(for_photos, progress)
-        progress.notice(f"Using the newest finished run, {run.name}.")
+        progress.notice(
+            "Using the built-in model." if run.is_builtin else f"Using the newest finished run, {run.name}."
+        )
         return run
+    if name == BUILTIN:
+        return Run.load(BUILTIN_FOLDER)
     for folder in (locate(name, HOME), Path(name)):
         if (folder / RECORD).is_file():
             return Run.load(folder)
@@ -154,14 +180,13 @@ def _newest(for_photos: bool, progress: Progress) -> Run:
     finished = sorted((run for run in runs if run.finished), key=lambda run: run.finished, reverse=True)
     if usable := [run for run in finished if not (for_photos and run.drawn)]:
         return usable[0]
-    if finished:
-        raise ShowtellError(
-            f"Only runs trained on drawn shapes are here. Name one with --model {finished[0].name}, or train "
-            "on photos: showtell prepare flickr8k, then showtell train."
-        )
+    if for_photos:
+        return Run.load(BUILTIN_FOLDER)
     if runs:
         raise ShowtellError(f"No run has finished yet. Run: showtell train --name {runs[0].name} --resume")
-    raise ShowtellError(f"There is no finished run in {Path(HOME).resolve()}. Make one with: showtell train")
+    raise ShowtellError(
+        f"There is no finished run in {Path(HOME).resolve()}. Name the model `builtin`, or make one: showtell train"
+    )
 
 
 def claim_folder(stem: str) -> Path:

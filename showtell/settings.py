@@ -80,6 +80,7 @@ class Settings:
     encoder: str = setting(DEFAULT_ENCODER, "The network that sees the photo.", shape=True)
     weights: str = setting("", "A weights file for the encoder, in place of the pretrained one.", shape=True)
     grid: int = setting(DEFAULT_GRID, "Cells a side of the grid that attention looks at.", 0, 14, shape=True)
+    int8: bool = setting(False, "Train on features from 8-bit arithmetic, which are extracted faster.")
     finetune_stages: int = setting(0, "How many of the encoder's last stages to train. Needs `--init`.", 0, 5)
     finetune_rate: float = setting(1e-4, "The learning rate of those stages.", 0)
 

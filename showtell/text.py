@@ -1,7 +1,7 @@
 """The decoder's vocabulary."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 PAD, START, END, UNKNOWN = range(4)
 # With a space in them, these can never be a token of a caption.
@@ -9,8 +9,9 @@ SPECIAL_TOKENS = ("< pad >", "< start >", "< end >", "< unknown >")
 
 
 class Vocabulary:
-    def __init__(self, words: Iterable[str] = ()) -> None:
+    def __init__(self, words: Iterable[str] = (), names: Mapping[str, str] | None = None) -> None:
         self.words = tuple(words)
+        self.names = dict(names or {})  # how the words that take a capital are written
         self._tokens = SPECIAL_TOKENS + self.words
         self._ids = {token: index for index, token in enumerate(self._tokens)}
 
@@ -21,7 +22,7 @@ class Vocabulary:
         """This vocabulary, and after it the captions' new words, the most used first."""
         counts = Counter(token for tokens in captions for token in tokens)
         new = [word for word, count in counts.items() if count >= min_count and word not in self._ids]
-        return Vocabulary([*self.words, *sorted(new, key=lambda word: (-counts[word], word))])
+        return Vocabulary([*self.words, *sorted(new, key=lambda word: (-counts[word], word))], self.names)
 
     def encode(self, tokens: Iterable[str]) -> list[int]:
         return [self._ids.get(token, UNKNOWN) for token in tokens]

@@ -7,9 +7,11 @@ it splits scripts without spaces into characters. docs/scores.md has the details
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
+
+from showtell.casing import with_names
 
 _DROPPED = frozenset(["", "''", "'", "``", "`", ".", "?", "!", ",", ":", "-", "--", "...", ";"])
 _BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
@@ -91,9 +93,11 @@ def detokenize(tokens: Sequence[str]) -> str:
     return " ".join(words)
 
 
-def as_sentence(tokens: Sequence[str]) -> str:
-    """`detokenize`, with a capital and a full stop unless they change the tokens ("main st." does)."""
+def as_sentence(tokens: Sequence[str], names: Mapping[str, str] | None = None) -> str:
+    """`detokenize`, with capitals and a full stop unless they change the tokens ("main st." does)."""
     text = detokenize(tokens)
+    if names and tokenize(named := with_names(text, names)) == list(tokens):
+        text = named
     capital = text[:1].upper() + text[1:]
     stop = "." if tokens and not text.endswith((".", "。", "।")) and not _is_spaceless(tokens[-1]) else ""
     return next((s for s in (capital + stop, capital, text + stop) if tokenize(s) == list(tokens)), text)

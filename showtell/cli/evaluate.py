@@ -17,7 +17,9 @@ GROUP_STARTS = ("recall_at_1", "mean_bleu_1", "mean_length")
 
 
 def evaluate(
-    run: Annotated[str | None, Argument(metavar="RUN", help="A run's name or path. Default: the newest.")] = None,
+    run: Annotated[
+        str | None, Argument(metavar="RUN", help="A run's name or path, or builtin. Default: the newest.")
+    ] = None,
     data: options.Data = None,
     split: options.Split = None,
     beam: options.Beam = None,
@@ -31,6 +33,7 @@ def evaluate(
     as_json: options.Json = False,
     report: options.Report = None,
     overwrite: options.Overwrite = False,
+    int8: options.Int8 = False,
     device: options.Device = "auto",
     debug: options.Debug = False,
 ) -> None:
@@ -45,6 +48,7 @@ def evaluate(
         results=results,
         references=references,
         subset=subset,
+        int8=int8,
         device=device,
         progress=TerminalProgress(),
     )

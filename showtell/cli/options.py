@@ -17,6 +17,7 @@ ReferencesFile = Annotated[
 Subset = Annotated[bool, Option("--subset", help="Score only the photos that a results file has.")]
 Beam = Annotated[int | None, Option(metavar="N", help="Beam width; 1 is greedy. Default: the run's own.")]
 Distinct = Annotated[bool, Option("--distinct", help="Tell apart photos that would share a caption.")]
+Int8 = Annotated[bool, Option("--int8", help="Run the encoder in 8-bit arithmetic: faster on an x86 processor.")]
 Weights = Annotated[Path | None, Option(metavar="FILE", help="The encoder's weights, in place of the pretrained ones.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the tables.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a self-contained page.")]

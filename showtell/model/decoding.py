@@ -33,14 +33,13 @@ class Decoding:
     ranker: Ranker | None = None  # has a vote on which of a beam's candidates is the best
 
     @torch.no_grad()
-    def best(self, features: Features) -> list[Hypothesis]:
-        """The best caption of each photo, taken by itself."""
-        size, best = max(1, BEAMS_PER_BATCH // self.options.beam), []
+    def candidates(self, features: Features) -> list[list[Hypothesis]]:
+        """The captions that the search finds for each photo taken by itself, the best first."""
+        size, found = max(1, BEAMS_PER_BATCH // self.options.beam), []
         for first in range(0, len(features), size):
             batch = features[first : first + size].to(self.decoder.device)
-            found = self._search(self.decoder.step, self.decoder.start(batch), batch, self.options.beam)
-            best += [candidates[0] for candidates in found]
-        return best
+            found += self._search(self.decoder.step, self.decoder.start(batch), batch, self.options.beam)
+        return found
 
     @torch.no_grad()
     def distinct(self, features: FeatureTable, plain: Sequence[Hypothesis]) -> list[Hypothesis]:

@@ -1,5 +1,7 @@
 """Choosing where a model runs."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import torch
 
 from showtell.errors import UsageError
@@ -16,3 +18,12 @@ def pick_device(name: str = "auto") -> torch.device:
     if int(number or 0) >= counts[kind]:
         raise UsageError(f"The device '{name}' is not available on this computer. Use --device auto.")
     return torch.device(kind, int(number)) if number else torch.device(kind)
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
+    """16-bit arithmetic for an encoder on a GPU. The decoder is too small to gain from it, and stays in 32 bits."""
+    if not torch.is_grad_enabled() and device.type in ("cuda", "mps"):
+        return torch.autocast(device.type, torch.float16)  # the precision that features are stored in
+    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        return torch.autocast(device.type, torch.bfloat16)  # small gradients would vanish in float16
+    return nullcontext()

@@ -16,6 +16,7 @@ from showtell.training.batches import Examples
 from showtell.training.corpus import Corpus
 from showtell.vision.cache import FeatureCache
 from showtell.vision.catalogue import EncoderSpec
+from showtell.vision.encoders import Encoder, with_int8
 from showtell.vision.weights import read_part
 
 
@@ -25,7 +26,7 @@ class CachedInputs:
     def __init__(
         self, corpus: Corpus, spec: EncoderSpec, settings: Settings, device: torch.device, progress: Progress
     ) -> None:
-        cache = FeatureCache(corpus.dataset, spec)
+        cache = FeatureCache(corpus.dataset, with_int8(spec, device, progress) if settings.int8 else spec)
         stored = cache.features([*corpus.training, *corpus.validation], device, progress)
         stored = stored if settings.attention else stored.without_grid()
         self.stored, self._validation = stored.split(len(corpus.training))
@@ -54,8 +55,6 @@ class TunedInputs:
     def __init__(
         self, corpus: Corpus, spec: EncoderSpec, settings: Settings, device: torch.device, progress: Progress
     ) -> None:
-        from showtell.vision.encoders import Encoder
-
         self.corpus, self.progress = corpus, progress
         # It stays in evaluation mode: batches this small would spoil the batch norms' statistics.
         self.encoder = Encoder(spec, progress).to(device)

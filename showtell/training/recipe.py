@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from showtell.captioner import run_encoder
+from showtell.casing import find_names
 from showtell.config import fit_to_data
 from showtell.data.vectors import read_vectors
 from showtell.errors import ShowtellError, UsageError
@@ -36,9 +37,11 @@ def make_recipe(asked: Mapping[str, Any], corpus: Corpus, parent: Run | None, pr
     vocabulary = (parent.vocabulary if parent else Vocabulary()).extended(captions, settings.min_count or 1)
     if not vocabulary.words:
         raise ShowtellError(f"No word occurs {settings.min_count} times in the training captions. Lower min_count.")
+    written = (caption for photo in corpus.training for caption in photo.captions)
+    vocabulary = Vocabulary(vocabulary.words, vocabulary.names | find_names(written, vocabulary.words))
     if cut := sum(len(tokens) > settings.max_length for tokens in captions):
         progress.notice(f"{cut:,} training captions are cut to max_length, {settings.max_length} words.")
-    spec = run_encoder(parent) if parent else encoder_spec(settings.encoder, settings.weights, settings.grid)
+    spec = run_encoder(parent) if parent else encoder_spec(settings.encoder, settings.weights, settings.grid, progress)
     vectors = {}
     if settings.word_vectors:
         vectors = _covered(settings.word_vectors, vocabulary, captions, progress)

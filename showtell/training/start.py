@@ -39,6 +39,10 @@ def train(
 ) -> Run:
     """Train a captioner on a prepared data set into `runs/NAME`. Further keywords are settings."""
     asked, target = asked_settings(preset, config, settings), pick_device(device)
+    if name == runs.BUILTIN:
+        raise UsageError(
+            "`builtin` is the built-in model's name. Choose another, and start from it with --init builtin."
+        )
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
         if resume:
             return _resume(_unfinished(name, progress), data, asked, target, progress)
@@ -58,7 +62,7 @@ def require_unused(folder: Path) -> None:
     if (folder / runs.RECORD).exists():
         raise ShowtellError(f"The run {folder} exists already. Continue it with --resume, or choose another --name.")
     # What a start that died before its record leaves behind may be written again.
-    leftovers = {runs.VOCABULARY, runs.TRAINED_ON, runs.SETTINGS, runs.ENCODER_WEIGHTS}
+    leftovers = {runs.VOCABULARY, runs.NAMES, runs.TRAINED_ON, runs.SETTINGS, runs.ENCODER_WEIGHTS}
     names = {path.name for path in folder.glob("[!.]*")}
     if folder.is_file() or names - (leftovers if runs.TRAINED_ON in names else set()):
         raise ShowtellError(f"{folder} holds other files. Choose another --name.")
@@ -71,9 +75,13 @@ def _create(folder: Path, corpus: Corpus, recipe: Recipe, parent: Run | None) ->
     write_text(folder / runs.TRAINED_ON, "".join(f"{line}\n" for line in dict.fromkeys(seen)))
     write_text(folder / runs.SETTINGS, to_yaml(recipe.settings))
     write_json(folder / runs.VOCABULARY, recipe.vocabulary.words)
+    write_json(folder / runs.NAMES, recipe.vocabulary.names)
     if recipe.spec.weights:
         copy_weights(recipe.spec, folder / runs.ENCODER_WEIGHTS)
-    dataset, start = corpus.dataset, parent.folder.as_posix() if parent else ""
+    dataset, start = (
+        corpus.dataset,
+        "" if not parent else runs.BUILTIN if parent.is_builtin else parent.folder.as_posix(),
+    )
     return Run(folder, dataset.folder.as_posix(), corpus.hash, dataset.drawn, recipe.spec.record(), start).saved()
 
 
@@ -101,7 +109,7 @@ def _resume(
                 f"or start a new run from this one with --init {run.name}."
             )
         has_state = bool(run.best_epoch) or (run.folder / runs.RESUME_STATE).exists()
-        parent = open_run(Path(run.init)) if run.init and not has_state else None
+        parent = open_run(run.init) if run.init and not has_state else None
         recipe = _stored_recipe(run, corpus, parent, has_state, progress)
         inputs = _inputs(corpus, recipe, device, progress)
         if epochs != run.settings.epochs:

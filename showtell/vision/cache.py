@@ -20,6 +20,7 @@ from showtell.files import exclusive, sha256, write_json
 from showtell.model.features import Features
 from showtell.progress import Progress
 from showtell.vision.catalogue import EncoderSpec
+from showtell.vision.encoders import Encoder
 
 DIGEST_LENGTH = 32
 PHOTOS_PER_COMMIT = 64
@@ -80,8 +81,6 @@ class FeatureCache:
         """Encode the photos that are not cached yet. Gives the unreadable ones by digest."""
         if not self._missing(photos):
             return {}
-        from showtell.vision.encoders import Encoder  # torchvision takes seconds to import
-
         unreadable: dict[str, PhotoError] = {}
         with exclusive(self.folder):
             missing = self._missing(photos)

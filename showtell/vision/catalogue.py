@@ -1,14 +1,18 @@
-"""Which encoders there are, and what identifies one's features. Needs no torch."""
+"""Which encoders there are, and what identifies one's features. Needs torch only for timm's."""
 
 import hashlib
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from showtell.errors import ShowtellError, UsageError, suggest
 from showtell.files import sha256
+from showtell.progress import SILENT, Progress
 from showtell.settings import DEFAULT_GRID
+
+TIMM = "timm:"
 
 
 @dataclass(frozen=True)
@@ -70,39 +74,52 @@ class EncoderSpec:
     weights: Path | None = field(default=None, compare=False)  # None for the pretrained weights
     tuning: str = ""  # the fingerprint of fine-tuned weights, which replace some of those
     tuned_weights: Path | None = field(default=None, compare=False)
+    int8: bool = False  # a choice for one command: it has features of its own, but a run is not bound to it
+    sizes: tuple[int, ...] = ()  # a timm model's pooled size and grid channels
 
     @property
     def architecture(self) -> Architecture:
+        if self.name.startswith(TIMM):
+            return Architecture(self.sizes[0], self.sizes[1], 0, self.fingerprint)
         return ARCHITECTURES[self.name]
 
     @property
     def key(self) -> str:
-        identity = json.dumps(self.record() | ({"tuning": self.tuning} if self.tuning else {}), sort_keys=True)
-        return f"{self.name}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+        variant = {name: value for name, value in (("tuning", self.tuning), ("int8", self.int8)) if value}
+        identity = json.dumps(self.record() | variant, sort_keys=True)
+        return f"{re.sub(r'[^A-Za-z0-9_.]', '-', self.name)}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
 
     def record(self) -> dict[str, Any]:
-        return {key: asdict(self)[key] for key in ("name", "fingerprint", "preprocessing", "grid")}
+        keys = ("name", "fingerprint", "preprocessing", "grid", *(["sizes"] if self.sizes else []))
+        return {key: asdict(self)[key] for key in keys}
 
     @classmethod
     def from_record(cls, record: dict[str, Any], weights: Path | None) -> "EncoderSpec":
-        _architecture(record["name"])
+        name = record["name"]
+        sizes = tuple(record["sizes"]) if name.startswith(TIMM) else ()
+        if not sizes:
+            _architecture(name)
         steps: dict[str, Any] = {
             key: tuple(v) if isinstance(v, list) else v for key, v in record["preprocessing"].items()
         }
-        return cls(record["name"], record["fingerprint"], Preprocessing(**steps), record["grid"], weights)
+        return cls(name, record["fingerprint"], Preprocessing(**steps), record["grid"], weights, sizes=sizes)
 
 
-def encoder_spec(name: str, weights: str | Path | None = None, grid: int = DEFAULT_GRID) -> EncoderSpec:
-    architecture = _architecture(name)
-    if not weights:
-        return EncoderSpec(name, architecture.fingerprint, architecture.preprocessing, grid)
-    path = Path(weights).expanduser().resolve()
-    if not path.is_file():
+def encoder_spec(
+    name: str, weights: str | Path | None = None, grid: int = DEFAULT_GRID, progress: Progress = SILENT
+) -> EncoderSpec:
+    path = Path(weights).expanduser().resolve() if weights else None
+    if path and not path.is_file():
         raise ShowtellError(f"There is no weights file at {path}. Check the path given to --weights.")
-    return EncoderSpec(name, sha256(path)[:16], architecture.preprocessing, grid, path)
+    if name.startswith(TIMM):
+        from showtell.vision.timm_spec import timm_spec
+
+        return timm_spec(name, path, grid, progress)
+    known = _architecture(name)
+    return EncoderSpec(name, sha256(path)[:16] if path else known.fingerprint, known.preprocessing, grid, path)
 
 
 def _architecture(name: str) -> Architecture:
     if name not in ARCHITECTURES:
-        raise UsageError(f"There is no encoder called '{name}'. {suggest(name, ARCHITECTURES)}")
+        raise UsageError(f"There is no encoder called '{name}'. {suggest(name, [*ARCHITECTURES, TIMM + 'NAME'])}")
     return ARCHITECTURES[name]

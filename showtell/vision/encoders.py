@@ -7,6 +7,7 @@ import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -14,42 +15,28 @@ from PIL import Image
 from torch import Tensor, nn
 
 from showtell.errors import PhotoError, ShowtellError
+from showtell.model.devices import mixed_precision
 from showtell.model.features import Features
 from showtell.progress import SILENT, Progress
-from showtell.vision.catalogue import EncoderSpec
+from showtell.vision import int8
+from showtell.vision.catalogue import TIMM, EncoderSpec
 from showtell.vision.images import ImageSource, load_image
-from showtell.vision.weights import load_weights
+from showtell.vision.networks import Network
+from showtell.vision.weights import load_weights, read_part
 
 
 class Encoder(nn.Module):
-    """A torchvision network without its classifier, as a list of stages and a pooling head."""
+    """A pretrained network with its preprocessing."""
 
     def __init__(self, spec: EncoderSpec, progress: Progress = SILENT) -> None:
         super().__init__()
-        self.spec = spec
-        state = load_weights(spec, progress)
-        if spec.name == "siglip":
-            from showtell.vision.networks import siglip
-        else:
-            from showtell.vision.networks import convolutional
-        with torch.device("meta"):  # the random weights would be thrown away
-            network = siglip.build(state) if spec.name == "siglip" else convolutional.build(spec.name)
-        self.network, self.stages, self._run = network.module, network.stages, [network.run]
-        self._load({k: v for k, v in state.items() if not k.startswith("text_model")})
-        self.float().eval().requires_grad_(False).to(memory_format=torch.channels_last)
-
-    def _load(self, state: dict[str, Tensor]) -> None:
-        try:
-            missing = self.network.load_state_dict(state, strict=False, assign=True)
-            # A deeper ResNet has every weight of a shallower one, and more.
-            fits = not missing.missing_keys and not any("layer" in key for key in missing.unexpected_keys)
-        except RuntimeError:
-            fits = False
-        if not fits:
-            raise ShowtellError(
-                f"{self.spec.weights} does not hold {self.spec.name} weights under torchvision's names. "
-                "Name the right network with --encoder."
-            )
+        network = _network(spec, load_weights(spec, progress))
+        self.spec, self.network, self.stages, self._run = spec, network.module, network.stages, network.run
+        if spec.tuned_weights:
+            self.network.load_state_dict(read_part(spec.tuned_weights, "encoder"), strict=False)
+        self.eval().requires_grad_(False).to(memory_format=torch.channels_last)
+        if spec.int8:
+            int8.quantize(network.body)
 
     @property
     def device(self) -> torch.device:
@@ -65,8 +52,9 @@ class Encoder(nn.Module):
         return torch.from_numpy(normalised).permute(2, 0, 1)
 
     def forward(self, pixels: Tensor) -> Features:
-        pooled, maps = self._run[0](pixels.contiguous(memory_format=torch.channels_last))
-        return Features(pooled, _pool_to_grid(maps, self.spec.grid))
+        with mixed_precision(pixels.device):
+            pooled, maps = self._run(pixels.contiguous(memory_format=torch.channels_last))
+        return Features(pooled.float(), _pool_to_grid(maps.float(), self.spec.grid))
 
     @torch.no_grad()
     def encode(self, sources: Iterable[ImageSource]) -> Iterator[Features | PhotoError]:
@@ -99,6 +87,34 @@ class Encoder(nn.Module):
             return self.pixels(source)
         except PhotoError as error:
             return error
+
+
+def _network(spec: EncoderSpec, state: dict[str, Tensor]) -> Network:
+    try:
+        if spec.name == "siglip":
+            from showtell.vision.networks import siglip
+
+            return siglip.build(state)
+        if spec.name.startswith(TIMM):
+            from showtell.vision.networks import timm_models
+
+            return timm_models.build(spec.name.removeprefix(TIMM), state)
+        from showtell.vision.networks import convolutional
+
+        return convolutional.build(spec.name, state)
+    except (RuntimeError, KeyError) as error:
+        raise ShowtellError(
+            f"{spec.weights or 'The download'} does not hold {spec.name} weights under their usual names. "
+            "Name the right network with --encoder."
+        ) from error
+
+
+def with_int8(spec: EncoderSpec, device: torch.device, progress: Progress) -> EncoderSpec:
+    """The same encoder in 8-bit arithmetic, where the device has kernels for that."""
+    if device.type == "cpu" and int8.is_supported():
+        return replace(spec, int8=True)
+    progress.notice("int8 is left off: it speeds up only x86 processors with AVX2.")
+    return spec
 
 
 def _pool_to_grid(maps: Tensor, side: int) -> Tensor:

@@ -1,5 +1,8 @@
 """An encoder's weights: downloaded once, or read from the user's file. Loading runs no code."""
 
+import contextlib
+import hashlib
+import os
 import pickle
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,17 +13,15 @@ import torch
 from torch import Tensor
 
 from showtell.errors import ShowtellError
-from showtell.files import replacing, sha256
+from showtell.files import cache_folder, replacing, sha256, write_text
 from showtell.progress import Progress
-from showtell.vision.catalogue import EncoderSpec
+from showtell.vision.catalogue import TIMM, EncoderSpec
 
 _MALFORMED = (RuntimeError, EOFError, AttributeError, KeyError, IndexError, ValueError)
 
 
 def load_weights(spec: EncoderSpec, progress: Progress) -> dict[str, Tensor]:
-    """The state dictionary under torchvision's names."""
-    state = _read(spec.weights or _pretrained(spec, progress), spec)
-    return state | (read_part(spec.tuned_weights, "encoder") if spec.tuned_weights else {})
+    return _read(spec.weights or pretrained_file(spec, progress), spec)
 
 
 def copy_weights(spec: EncoderSpec, path: Path) -> None:
@@ -64,37 +65,60 @@ def _read(path: Path, spec: EncoderSpec) -> dict[str, Tensor]:
         ) from error
 
 
-def _pretrained(spec: EncoderSpec, progress: Progress) -> Path:
+def pretrained_file(spec: EncoderSpec, progress: Progress) -> Path:
     path = _cached(spec)
     if path is None:
-        progress.notice(f"Downloading the {spec.name} weights ({spec.architecture.megabytes} MB), once.")
+        size = f" ({megabytes} MB)" if (megabytes := spec.architecture.megabytes) else ""
+        progress.notice(f"Downloading the {spec.name} weights{size}, once. After that, no network is needed.")
         try:
             path = _download(spec)
         except Exception as error:  # each HTTP library has errors of its own, and the fix is the same
             raise ShowtellError(
-                f"Could not download the {spec.name} weights ({type(error).__name__}). Connect to the "
-                "internet for this first use. `prepare` and `train` also take a file with --weights."
+                f"Could not download the {spec.name} weights ({type(error).__name__}). Connect to the internet for "
+                "this first use, and check the free disk space. `prepare` and `train` also take a file with --weights."
             ) from error
-    if not sha256(path).startswith(spec.fingerprint):
+    if not fingerprint(path).startswith(spec.fingerprint):
         raise ShowtellError(f"The weights in {path.resolve()} are damaged. Delete that file and try again.")
     return path
 
 
+def fingerprint(path: Path) -> str:
+    """The file's SHA-256, remembered until the file changes: reading it all takes longer than a caption."""
+    facts = f"{path.resolve()} {path.stat().st_size} {path.stat().st_mtime_ns}"
+    note = cache_folder() / "checksums" / hashlib.sha256(os.fsencode(facts)).hexdigest()[:32]
+    with contextlib.suppress(OSError, ValueError):
+        return note.read_text("ascii")
+    digest = sha256(path)
+    with contextlib.suppress(OSError):
+        write_text(note, digest)
+    return digest
+
+
+def _hub_file(spec: EncoderSpec) -> dict[str, Any] | None:
+    if spec.name.startswith(TIMM):
+        from showtell.vision.networks.timm_models import configuration
+
+        record = configuration(spec.name.removeprefix(TIMM))
+        return {"repo_id": record.hf_hub_id, "filename": record.hf_hub_filename or "model.safetensors"}
+    hub = spec.architecture.hub
+    return {"repo_id": hub[0], "filename": "model.safetensors", "revision": hub[1]} if hub else None
+
+
 def _cached(spec: EncoderSpec) -> Path | None:
-    if hub := spec.architecture.hub:
+    if hub := _hub_file(spec):
         from huggingface_hub import try_to_load_from_cache
 
-        found = try_to_load_from_cache(hub[0], "model.safetensors", revision=hub[1])
+        found = try_to_load_from_cache(**hub)
         return Path(found) if isinstance(found, str) else None
     path = _torchvision_file(spec)[1]
     return path if path.is_file() else None
 
 
 def _download(spec: EncoderSpec) -> Path:
-    if hub := spec.architecture.hub:
+    if hub := _hub_file(spec):
         from huggingface_hub import hf_hub_download
 
-        return Path(hf_hub_download(hub[0], "model.safetensors", revision=hub[1]))
+        return Path(hf_hub_download(**hub))
     url, path = _torchvision_file(spec)
     path.parent.mkdir(parents=True, exist_ok=True)
     torch.hub.download_url_to_file(url, str(path), hash_prefix=spec.fingerprint, progress=False)

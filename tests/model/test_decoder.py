@@ -24,6 +24,10 @@ VARIANTS = {
 OPTIONS = SearchOptions(beam=3, max_length=6, length_penalty=0.7, no_repeat=3)
 
 
+def best_of(decoding, features):
+    return [candidates[0] for candidates in decoding.candidates(features)]
+
+
 def make(variant, photos=12):
     torch.manual_seed(0)
     settings = Settings(**{"embedding_size": 8, "hidden_size": 12, "grid": 2} | VARIANTS[variant])
@@ -38,7 +42,7 @@ def make(variant, photos=12):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_search_and_teacher_forcing_agree_on_a_captions_probability(variant):
     decoder, features = make(variant)
-    found = Decoding(decoder, OPTIONS).best(features)
+    found = best_of(Decoding(decoder, OPTIONS), features)
     expected = decoder.log_likelihood(features, Decoding(decoder, OPTIONS).targets(found)).tolist()
     assert [caption.log_prob for caption in found] == pytest.approx(expected, abs=1e-4)
 
@@ -84,7 +88,7 @@ def test_distinct_changes_only_shared_captions_and_lets_copies_share(beam):
     decoder, features = make("every step", photos=30)
     features = features[[*range(30), 0, 7]]
     decoding = Decoding(decoder, replace(OPTIONS, beam=beam))
-    plain = decoding.best(features)
+    plain = best_of(decoding, features)
     distinct = decoding.distinct(features, plain)
     before, after = ([caption.words for caption in captions] for captions in (plain, distinct))
     assert len(set(before)) < 25
@@ -99,7 +103,7 @@ def test_distinct_does_not_depend_on_the_order_of_the_photos():
 
     def captions(photos):
         decoding = Decoding(decoder, OPTIONS)
-        return [one.words for one in decoding.distinct(photos, decoding.best(photos))]
+        return [one.words for one in decoding.distinct(photos, best_of(decoding, photos))]
 
     assert captions(features[list(range(19, -1, -1))]) == captions(features)[::-1]
 
@@ -125,4 +129,4 @@ def test_the_ranker_picks_the_candidate_that_it_agrees_with_most():
         pool[ranker.agreement(decoding.targets(pool), own.expand(len(pool), -1)).argmax()].words
         for pool, own in zip(pools, pooled, strict=True)
     ]
-    assert [best.words for best in decoding.best(features)] == favourites != [pool[0].words for pool in pools]
+    assert [best.words for best in best_of(decoding, features)] == favourites != [pool[0].words for pool in pools]

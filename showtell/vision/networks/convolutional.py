@@ -1,23 +1,26 @@
 """torchvision's ResNets and VGG, without their classifiers."""
 
 import itertools
+from collections.abc import Mapping
 
 import torchvision
 from torch import Tensor, nn
 
-from showtell.vision.networks import Network
+from showtell.vision.networks import WITHOUT_WEIGHTS, Network, load_into
 
 
-def build(name: str) -> Network:
-    module = torchvision.models.get_model(name)
+def build(name: str, state: Mapping[str, Tensor]) -> Network:
+    with WITHOUT_WEIGHTS:
+        module = torchvision.models.get_model(name)
     stages, head = (_vgg_parts if name == "vgg16" else _resnet_parts)(module)
+    load_into(module, state)
+    body = nn.Sequential(*stages)
 
-    def run(maps: Tensor) -> tuple[Tensor, Tensor]:
-        for stage in stages:
-            maps = stage(maps)
+    def run(pixels: Tensor) -> tuple[Tensor, Tensor]:
+        maps = body(pixels)
         return head(maps), maps
 
-    return Network(module, stages, run)
+    return Network(module, stages, body, run)
 
 
 def _resnet_parts(network: torchvision.models.ResNet) -> tuple[list[nn.Module], nn.Module]:

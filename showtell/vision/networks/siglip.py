@@ -10,9 +10,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from showtell.vision.networks import Network
+from showtell.vision.networks import WITHOUT_WEIGHTS, Network, load_into
 
-PREFIX = "vision_model."
 WIDTH, HEADS, PATCH, SIDE = 768, 12, 16, 14
 EPSILON = 1e-6
 
@@ -68,8 +67,14 @@ class PoolingHead(nn.Module):
         self.layernorm, self.mlp = nn.LayerNorm(WIDTH, EPSILON), MLP()
 
     def forward(self, tokens: Tensor) -> Tensor:
-        pooled = self.attention(self.probe.expand(len(tokens), -1, -1), tokens, tokens)[0]
-        return (pooled + self.mlp(self.layernorm(pooled)))[:, 0]
+        # With one query, it is cheaper to project that and the pooled result than every patch.
+        to_query, to_key, to_value = self.attention.in_proj_weight.view(3, HEADS, -1, WIDTH)
+        query_bias, _, value_bias = self.attention.in_proj_bias.view(3, HEADS, -1)  # softmax cancels the keys' bias
+        query = (to_query @ self.probe[0, 0] + query_bias) * (WIDTH // HEADS) ** -0.5
+        weights = (tokens @ torch.einsum("hk,hkd->dh", query, to_key)).softmax(1)
+        values = torch.einsum("nhd,hkd->nhk", weights.transpose(1, 2) @ tokens, to_value) + value_bias
+        pooled = self.attention.out_proj(values.flatten(1))
+        return pooled + self.mlp(self.layernorm(pooled))
 
 
 class VisionTower(nn.Module):
@@ -93,7 +98,9 @@ class VisionTower(nn.Module):
 
 
 def build(state: Mapping[str, Tensor]) -> Network:
-    """As deep as the weights in `state` are."""
-    depth = sum(name.startswith(PREFIX) and name.endswith("layer_norm1.weight") for name in state)
-    tower = VisionTower(depth)
-    return Network(nn.ModuleDict({PREFIX.rstrip("."): tower}), tower.blocks, tower)
+    """As deep as the weights in `state` are. The text tower's are passed over."""
+    own = {name.removeprefix("vision_model."): state[name] for name in state if not name.startswith("text_model.")}
+    with WITHOUT_WEIGHTS:
+        tower = VisionTower(depth=sum(name.endswith("layer_norm1.weight") for name in own))
+    load_into(tower, own)
+    return Network(tower, tower.blocks, tower.encoder, tower.forward)

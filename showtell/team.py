@@ -1,0 +1,1 @@
+"""Several processes that `torchrun` has started on one job."""

@@ -1,0 +1,96 @@
+"""A network's products in 8-bit integers, through oneDNN's kernels for x86 processors.
+
+Every token or photo is scaled by its own range, so nothing is calibrated and a batch changes no result.
+"""
+
+import torch
+from torch import Tensor, nn
+
+# Without VNNI instructions, two products are added in 16 bits, which weights of 8 bits would overflow.
+LARGEST_WEIGHT = 63
+ROTATED_CHANNELS = 32
+_FLOAT_OUTPUT = (1.0, 0, torch.float32, "none", [], "")  # scale, zero point, type, and no fused operation
+
+
+def is_supported() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
+def quantize(module: nn.Module) -> None:
+    """Replace the layers below `module` that gain from it."""
+    for name, child in module.named_children():
+        if type(child) is nn.Linear:
+            setattr(module, name, Int8Linear(child))
+        elif type(child) is nn.Conv2d and _is_dense(child):
+            setattr(module, name, Int8Convolution(child))
+        else:
+            quantize(child)
+
+
+def _is_dense(layer: nn.Conv2d) -> bool:
+    return layer.groups == 1 and layer.in_channels > 3 and layer.padding_mode == "zeros" and layer.padding != "same"
+
+
+class Int8Layer(nn.Module):
+    def __init__(self, layer: nn.Linear | nn.Conv2d, weight: Tensor) -> None:
+        super().__init__()
+        self.weight, self.bias = layer.weight.data, layer.bias  # some networks read these directly
+        self.steps = weight.flatten(1).abs().amax(1).clamp(min=1e-20) / LARGEST_WEIGHT
+        self.zeros = torch.zeros(len(weight), dtype=torch.long)
+        self.offsets = torch.zeros(len(weight)) if layer.bias is None else layer.bias.data
+
+    def rounded(self, weight: Tensor) -> Tensor:
+        return (weight.flatten(1) / self.steps[:, None]).round().to(torch.int8).view(weight.shape)
+
+
+class Int8Linear(Int8Layer):
+    def __init__(self, layer: nn.Linear) -> None:
+        # What follows a transformer's activation has a few huge values. A rotation spreads them over many channels.
+        narrows = layer.in_features > layer.out_features and layer.in_features % ROTATED_CHANNELS == 0
+        rotation = _hadamard(ROTATED_CHANNELS) if narrows else None
+        weight = _rotated(layer.weight.data, rotation)
+        super().__init__(layer, weight)
+        rounded = self.rounded(weight)
+        self.rotation, self.sums = rotation, rounded.sum(1) * self.steps
+        self.packed = torch.ops.onednn.qlinear_prepack(rounded, None)
+
+    def forward(self, values: Tensor) -> Tensor:
+        rows = _rotated(values.reshape(-1, values.shape[-1]), self.rotation)
+        low = rows.amin(1, keepdim=True)
+        step = (rows.amax(1, keepdim=True) - low).clamp(min=1e-20) / 255
+        levels = (rows - low).div_(step).add_(0.5).to(torch.uint8)
+        sums = torch.ops.onednn.qlinear_pointwise(
+            levels, 1.0, 0, self.packed, self.steps, self.zeros, None, *_FLOAT_OUTPUT
+        )
+        return (
+            torch.addcmul(self.offsets, sums, step, out=sums).addr_(low[:, 0], self.sums).view(*values.shape[:-1], -1)
+        )
+
+
+class Int8Convolution(Int8Layer):
+    def __init__(self, layer: nn.Conv2d) -> None:
+        super().__init__(layer, layer.weight.data)
+        padding = (0, 0) if layer.padding == "valid" else layer.padding
+        self.geometry = (list(layer.stride), list(padding), list(layer.dilation), 1)
+        self.packed = torch.ops.onednn.qconv_prepack(
+            self.rounded(layer.weight.data), self.steps, 1.0, 0, *self.geometry
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        maps = maps.contiguous(memory_format=torch.channels_last)
+        low, high = (bound((1, 2, 3), keepdim=True) for bound in (maps.amin, maps.amax))
+        zero = 128 if low.min() < 0 else 0  # after a ReLU, all 256 levels go to positive values
+        step = torch.maximum(high, -low).clamp(min=1e-20) / (255 - zero)
+        levels = (maps / step).add_(zero + 0.5).to(torch.uint8)
+        sums = torch.ops.onednn.qconv_pointwise(
+            levels, 1.0, zero, self.packed, self.steps, self.zeros, None, *self.geometry, *_FLOAT_OUTPUT
+        )
+        return sums.mul_(step).add_(self.offsets[:, None, None])
+
+
+def _hadamard(size: int) -> Tensor:
+    return torch.ones(1, 1) if size == 1 else torch.kron(torch.tensor([[1, 1], [1, -1]]) / 2**0.5, _hadamard(size // 2))
+
+
+def _rotated(rows: Tensor, rotation: Tensor | None) -> Tensor:
+    return rows if rotation is None else (rows.reshape(-1, len(rotation)) @ rotation).view(rows.shape)

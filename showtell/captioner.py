@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from showtell import runs
+from showtell import runs, team
 from showtell.errors import PhotoError, ShowtellError, UsageError
 from showtell.model.decoder import Decoder
 from showtell.model.decoding import Decoding, FeatureTable
@@ -80,6 +80,7 @@ class Captioner:
 
         Without a model, it is the newest finished run that was trained on photos, or else the built-in one.
         """
+        team.require_alone("Captioning")
         run, target = open_run(model, progress, for_photos=True), pick_device(device)
         spec = with_int8(run_encoder(run), target, progress) if int8 else run_encoder(run)
         captioner = cls(run.settings, run.vocabulary, spec, progress)

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from showtell import team
 from showtell.data.dataset import Dataset, ImageId
 from showtell.errors import ShowtellError, UsageError
 from showtell.evaluation import Evaluation, evaluate_results, evaluate_run, load_references
@@ -89,6 +90,7 @@ def compare(
     progress: Progress = SILENT,
 ) -> Comparison:
     """Compare runs, results files (*.json) or finished evaluations with the first of them."""
+    team.require_alone("Comparing")
     given = [one for entry in systems for one in ([entry] if isinstance(entry, System) else entry)]
     if len(given) < 2:
         raise UsageError("compare needs two or more runs or results files: showtell compare FIRST SECOND")

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from showtell import __version__
+from showtell import __version__, team
 from showtell.data.dataset import Dataset, ImageId, open_dataset
 from showtell.data.references import References, read_results, write_results
 from showtell.errors import ShowtellError, UsageError, some
@@ -86,6 +86,7 @@ def evaluate(
 
     With `subset`, a results file may leave photos out, and only those that it has are scored.
     """
+    team.require_alone("Evaluating")
     if results is None:
         if references is not None or subset:
             raise UsageError("--references and --subset go with --results FILE. To score a run, use --data.")

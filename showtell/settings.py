@@ -109,7 +109,7 @@ class Settings:
     feature_dropout: float = setting(0.5, "Dropout on the encoder's channels.", 0, 0.95)
 
     # Optimisation
-    epochs: int | None = setting(None, "Passes over the training captions.", 1, kind=int)
+    epochs: int | None = setting(None, "Teacher-forced passes over the training captions.", 0, kind=int)
     batch_size: int | None = setting(None, "Captions a step.", 1, kind=int)
     batching: str = setting("length", "What the captions of a batch share.", "length", "random", "similar")
     learning_rate: float | None = setting(None, "Adam's highest learning rate.", 0, kind=float)
@@ -148,10 +148,21 @@ class Settings:
     ranker_rate: float = setting(2e-3, "The ranker's learning rate.", 0)
     ranker_vote: float = setting(8.0, "How much the ranker's similarity counts when a beam's best is picked.", 0)
 
+    # Self-critical training
+    critical_epochs: int = setting(0, "Epochs of self-critical training on CIDEr, after the teacher-forced ones.", 0)
+    critical_rate: float = setting(2e-4, "Their highest learning rate.", 0)
+    critical_photos: int = setting(32, "Photos a step.", 1)
+    critical_samples: int = setting(5, "Captions sampled for each photo.", 2, 100)
+    ranker_reward: float = setting(0.0, "How much the ranker's similarity adds to a sample's reward.", 0)
+
     # Search
     beam: int = setting(5, "The beam width; 1 is greedy search.", 1, MAX_BEAM)
     length_penalty: float = setting(0.7, "Beams are ranked by log-probability over length to this power.", 0, 5)
     no_repeat: int = setting(3, "No run of this many words occurs twice in a caption; 0 allows it.", 0, 10)
+
+    @property
+    def all_epochs(self) -> int:
+        return (self.epochs or 0) + self.critical_epochs
 
     @property
     def ranker_votes(self) -> bool:

@@ -3,11 +3,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from PIL import Image
 
 import showtell
 from showtell.data.dataset import open_dataset
 from showtell.errors import PhotoError, ShowtellError
+from showtell.text import END
 
 
 @pytest.fixture
@@ -66,9 +68,26 @@ def test_an_unreadable_photo_raises_or_takes_its_place_in_the_stream(photos):
         captioner.caption(paths)
 
 
-def test_a_shapes_run_is_never_picked_for_photos(project):
-    with pytest.raises(ShowtellError, match="--model base"):
-        showtell.Captioner.load()
+def test_the_built_in_model_is_picked_over_a_shapes_run(project, listener):
+    assert showtell.Captioner.load(progress=listener).spec.name == "siglip"
+    assert listener.text == "Using the built-in model."
+
+
+@pytest.mark.parametrize("distinct", [False, True])
+def test_alternatives_differ_and_have_their_own_log_probabilities(distinct, photos):
+    captioner = showtell.Captioner.load("base")
+    found = captioner.caption(photos.values(), top=3, distinct=distinct)
+    assert texts(found) == texts(captioner.caption(photos.values(), distinct=distinct))
+    assert all(len({one.text, *texts(one.alternatives)}) == 3 for one in found)
+    (features,), other = captioner.encoder.encode([next(iter(photos.values()))]), found[0].alternatives[1]
+    targets = torch.tensor([[*captioner.vocabulary.encode(other.tokens), END]])
+    expected = captioner.decoder.log_likelihood(captioner.decoder.start(features.to(torch.device("cpu"))), targets)
+    assert other.log_prob == pytest.approx(expected.item(), abs=1e-3)
+
+
+def test_more_alternatives_than_beams_widen_the_search(photos):
+    (caption,) = showtell.Captioner.load("base").caption(next(iter(photos.values())), beam=1, top=8)
+    assert len(caption.alternatives) == 7
 
 
 @pytest.mark.parametrize(
@@ -78,6 +97,7 @@ def test_a_shapes_run_is_never_picked_for_photos(project):
         ("run.json", lambda data: data[:20], "run.json is damaged"),
         ("weights.safetensors", lambda data: data[:-9], "weights.safetensors is damaged"),
         ("vocabulary.json", lambda data: b'["a"]', "do not fit"),
+        ("names.json", lambda data: b'{"a": 1}', "names.json is missing or damaged"),
     ],
 )
 def test_a_run_that_cannot_be_used_says_why(file, change, message, project):

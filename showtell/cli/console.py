@@ -14,9 +14,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from showtell import team
 from showtell.progress import Advance, Progress
 
-out = Console(markup=False, highlight=False, emoji=False)
+out = Console(markup=False, highlight=False, emoji=False, quiet=not team.leads())
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 SECONDS_BETWEEN_LINES = 20
@@ -24,6 +25,7 @@ SECONDS_BETWEEN_LINES = 20
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _FIGURES = {
     "train_loss": "loss {:.3f}",
+    "sample_cider": "samples' CIDEr {:.1%}",
     "val_loss": "val loss {:.3f}",
     "val_bleu_4": "BLEU-4 {:.1%}",
     "val_meteor": "METEOR {:.1%}",

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 import showtell
+from showtell import team
 from showtell.cli.console import TerminalProgress, say, show, show_table
 from showtell.cli.options import Data, Debug, Device, Weights
 from showtell.errors import UsageError
@@ -20,7 +21,9 @@ if TYPE_CHECKING:
 def train(
     data: Data = None,
     name: Annotated[str | None, Option(metavar="RUN", help="The run's name. Default: a new one.")] = None,
-    preset: Annotated[str | None, Option(metavar="NAME", help="A paper's recipe: show-and-tell or ranking.")] = None,
+    preset: Annotated[
+        str | None, Option(metavar="NAME", help="best, or a paper's recipe: show-and-tell or ranking.")
+    ] = None,
     config: Annotated[Path | None, Option(metavar="FILE.yaml", help="Settings, such as a run's settings.yaml.")] = None,
     pairs: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting; may be repeated.")
@@ -34,7 +37,7 @@ def train(
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Default: 0.")] = None,
     resume: Annotated[bool, Option("--resume", help="Continue a stopped run from its last epoch.")] = False,
-    init: Annotated[str | None, Option(metavar="RUN", help="Start from this run's weights.")] = None,
+    init: Annotated[str | None, Option(metavar="RUN", help="Fine-tune this run, or builtin.")] = None,
     sweep: Annotated[Path | None, Option(metavar="FILE.yaml", help="Search for the best settings.")] = None,
     device: Device = "auto",
     debug: Debug = False,
@@ -68,7 +71,8 @@ def train(
         again = "the same command with --resume" if sweep else "showtell train --resume"
         say(f"Stopped. Finished epochs are kept; to go on, run {again}")
         raise
-    _show_result(run)
+    if team.leads():
+        _show_result(run)
 
 
 def _parse(pairs: list[str]) -> dict[str, Any]:

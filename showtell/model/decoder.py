@@ -28,9 +28,20 @@ class DecoderState:
 
     def select(self, photos: Tensor, beams: Tensor) -> "DecoderState":
         """Keep these photos (n,), and continue each from these of its beams (n, b)."""
-        rows = photos[:, None]
-        hidden, memory = self.hidden[:, rows, beams], self.memory[:, rows, beams]
-        return DecoderState(self.image[photos], self.cells[photos], hidden, memory, self.said[rows, beams])
+        rows = (photos[:, None] * self.said.shape[1] + beams).flatten()
+        hidden, memory, said = (
+            part.flatten(-3, -2).index_select(-2, rows).unflatten(-2, beams.shape)
+            for part in (self.hidden, self.memory, self.said)
+        )
+        return DecoderState(
+            self.image.index_select(0, photos), self.cells.index_select(0, photos), hidden, memory, said
+        )
+
+    def repeated(self, times: int) -> "DecoderState":
+        """Each photo that many times in a row."""
+        image, cells, said = (part.repeat_interleave(times, 0) for part in (self.image, self.cells, self.said))
+        hidden, memory = (part.repeat_interleave(times, 1) for part in (self.hidden, self.memory))
+        return DecoderState(image, cells, hidden, memory, said)
 
 
 class Decoder(nn.Module):
@@ -87,21 +98,12 @@ class Decoder(nn.Module):
 
     def forward(self, state: DecoderState, targets: Tensor) -> Tensor:
         """Teacher forcing. The logits (P, V) at the P positions of `targets` (N, T) that are not padding."""
-        return self._logits(self._see(self._read(state, targets), state)[targets != PAD], earlier_words(targets))
+        return self.logits(self.see(self._read(state, targets), state)[targets != PAD], earlier_words(targets))
 
-    def step(self, words: Tensor, state: DecoderState) -> tuple[Tensor, DecoderState]:
-        """After each beam's last word (N, B), the log-probabilities of the next (N, B, V)."""
-        inputs = self._inputs(words, state).flatten(0, 1)[:, None]
-        _, (hidden, memory) = self.lstm(inputs, (state.hidden.flatten(1, 2), state.memory.flatten(1, 2)))
-        hidden, memory = hidden.unflatten(1, words.shape), memory.unflatten(1, words.shape)
-        said = torch.cat([state.said, words[:, :, None]], 2)
-        log_probs = self._logits(self._see(hidden[-1], state), said).log_softmax(-1)
-        return log_probs, DecoderState(state.image, state.cells, hidden, memory, said)
-
-    def log_likelihood(self, features: Features, targets: Tensor) -> Tensor:
+    def log_likelihood(self, state: DecoderState, targets: Tensor) -> Tensor:
         """The log-probability (N,) of each photo's caption in `targets` (N, T)."""
         real = targets != PAD
-        losses = nn.functional.cross_entropy(self(self.start(features), targets), targets[real], reduction="none")
+        losses = nn.functional.cross_entropy(self(state, targets), targets[real], reduction="none")
         return -losses.new_zeros(targets.shape).masked_scatter(real, losses).sum(1)
 
     def attention_weights(self, features: Features, targets: Tensor) -> Tensor:
@@ -111,13 +113,11 @@ class Decoder(nn.Module):
 
     def _read(self, state: DecoderState, targets: Tensor) -> Tensor:
         previous = nn.functional.pad(targets[:, :-1], (1, 0), value=START)
-        return self.lstm(self._inputs(previous, state), (state.hidden[:, :, 0], state.memory[:, :, 0]))[0]
+        inputs = self.dropout(self.embedding(previous) * self.word_scale)
+        inputs = inputs + state.image[:, None] if "every_step" in self.settings.image_input else inputs
+        return self.lstm(inputs, (state.hidden[:, :, 0], state.memory[:, :, 0]))[0]
 
-    def _inputs(self, words: Tensor, state: DecoderState) -> Tensor:
-        inputs = self.dropout(self.embedding(words) * self.word_scale)
-        return inputs + state.image[:, None] if "every_step" in self.settings.image_input else inputs
-
-    def _see(self, hidden: Tensor, state: DecoderState) -> Tensor:
+    def see(self, hidden: Tensor, state: DecoderState) -> Tensor:
         """The LSTM's outputs (N, T, H), with as much of the image as a gate lets through."""
         hidden = self.dropout(hidden)
         sights = [state.image[:, None]] if "output" in self.settings.image_input else []
@@ -127,7 +127,8 @@ class Decoder(nn.Module):
             return self.mix(hidden)
         return self.mix(hidden) + self.sight_gate(hidden).sigmoid() * self.sight(sum(sights))
 
-    def _logits(self, outputs: Tensor, said: Tensor) -> Tensor:
+    def logits(self, outputs: Tensor, said: Tensor) -> Tensor:
+        """From what `see` gives (..., E) and the words so far (..., T), to (..., V)."""
         table = self.embedding if self.settings.tie_embeddings else self.output
         logits = nn.functional.linear(outputs, table.weight, self.bias)
         if not self.settings.repeat_bias:
@@ -136,7 +137,7 @@ class Decoder(nn.Module):
         said = said.sort().values
         counts = (said > START) & (said.diff(prepend=torch.zeros_like(said[..., :1])) > 0)
         biases = self.repeat_bias.index_select(0, said.flatten()).view_as(said)
-        return logits.scatter_add(-1, said, REPEAT_SCALE * biases * counts)
+        return logits.scatter_add_(-1, said, REPEAT_SCALE * biases * counts)
 
 
 def earlier_words(targets: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import torch
@@ -13,6 +14,7 @@ from showtell.model.distinct import ContrastiveDecoder, find_rivals
 from showtell.model.features import Features
 from showtell.model.ranking import Ranker
 from showtell.model.search import Hypothesis, S, SearchOptions, beam_search
+from showtell.model.stepper import Stepper
 from showtell.text import END, PAD, START
 
 BEAMS_PER_BATCH = 640
@@ -32,13 +34,17 @@ class Decoding:
     options: SearchOptions
     ranker: Ranker | None = None  # has a vote on which of a beam's candidates is the best
 
+    @cached_property
+    def _stepper(self) -> Stepper:
+        return Stepper(self.decoder)
+
     @torch.no_grad()
     def candidates(self, features: Features) -> list[list[Hypothesis]]:
         """The captions that the search finds for each photo taken by itself, the best first."""
         size, found = max(1, BEAMS_PER_BATCH // self.options.beam), []
         for first in range(0, len(features), size):
             batch = features[first : first + size].to(self.decoder.device)
-            found += self._search(self.decoder.step, self.decoder.start(batch), batch, self.options.beam)
+            found += self._search(self._stepper.step, self.decoder.start(batch), batch, self.options.beam)
         return found
 
     @torch.no_grad()
@@ -74,7 +80,7 @@ class Decoding:
             for (photo, *_), candidates in sorted(zip(groups, found, strict=True), key=lambda one: -one[1][0].score):
                 if free := next((caption for caption in candidates if caption.words not in taken), None):
                     taken.add(free.words)
-                    own = features[[photo]].to(self.decoder.device)
+                    own = self.decoder.start(features[[photo]].to(self.decoder.device))
                     chosen[photo] = replace(
                         free, log_prob=self.decoder.log_likelihood(own, self.targets([free])).item()
                     )

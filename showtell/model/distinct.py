@@ -15,6 +15,7 @@ from torch import Tensor
 
 from showtell.model.decoder import Decoder, DecoderState
 from showtell.model.features import Features
+from showtell.model.stepper import Stepper
 
 CONTRAST = 0.5
 MOST_RIVALS = 4
@@ -38,7 +39,7 @@ class ContrastiveDecoder:
     """A decoder for `beam_search` whose scores set each group's first photo apart from the rest."""
 
     def __init__(self, decoder: Decoder) -> None:
-        self.decoder = decoder
+        self.decoder, self.stepper = decoder, Stepper(decoder)
 
     def start(self, features: Features, present: Tensor) -> ContrastState:
         """`features` holds N groups of R photos in a row; `present` (N, R) is false for a group's padding."""
@@ -48,7 +49,7 @@ class ContrastiveDecoder:
 
     def step(self, words: Tensor, state: ContrastState) -> tuple[Tensor, ContrastState]:
         group = state.belief.shape[1]
-        log_probs, decoder_state = self.decoder.step(words.repeat_interleave(group, 0), state.decoder)
+        log_probs, decoder_state = self.stepper.step(words.repeat_interleave(group, 0), state.decoder)
         log_probs = log_probs.unflatten(0, (-1, group))
         before = state.belief.take_along_dim(words[:, None, :, None], 3)
         after = (before + log_probs).log_softmax(1)

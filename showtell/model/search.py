@@ -14,6 +14,7 @@ from torch import Tensor
 from showtell.text import END, PAD, START, UNKNOWN
 
 S = TypeVar("S", bound="State")
+BLOCK = 64
 
 
 class State(Protocol):
@@ -51,38 +52,31 @@ def beam_search(
     beams = _Beams(list(range(len(start))), start[:, None, None], torch.zeros_like(start).float()[:, None])
     for length in range(1, options.max_length + 1):
         log_probs, state = step(beams.words[:, :, -1], state)
-        totals = beams.log_probs[:, :, None] + log_probs
-        _forbid(totals, beams.words, options.no_repeat)
-        norm = length**options.length_penalty
-        _collect_ended(found, beams, totals, options.beam, norm)
-        beams, parents = _extend(beams, totals, options.beam)
-        rows = _undecided(found, beams, options.beam, norm)
+        _forbid(log_probs, beams.words, options.no_repeat)
+        ends, norm = beams.log_probs + log_probs[:, :, END], length**options.length_penalty
+        log_probs[:, :, END] = -math.inf
+        longer, parents = _extend(beams, log_probs, options.beam)
+        _collect(found, beams, ends, _among_best(ends, longer.log_probs, options.beam), norm, ended=True)
+        rows = _undecided(found, longer, options.beam, norm)
         if not rows:
             break
-        beams = _Beams([beams.photos[row] for row in rows], beams.words[rows], beams.log_probs[rows])
-        state = state.select(start.new_tensor(rows), parents[rows])
+        kept = start.new_tensor(rows)
+        beams = _Beams([beams.photos[row] for row in rows], longer.words[kept], longer.log_probs[kept])
+        state = state.select(kept, parents[kept])
     else:
         _collect(found, beams, beams.log_probs, beams.log_probs.isfinite(), norm, ended=False)
     return [sorted(captions, key=lambda caption: -caption.score) for captions in found]
 
 
-def _forbid(totals: Tensor, words: Tensor, no_repeat: int) -> None:
+def _forbid(log_probs: Tensor, words: Tensor, no_repeat: int) -> None:
     """Rule out special tokens, an empty caption, and any word that would repeat an n-gram."""
-    totals[:, :, [PAD, START, UNKNOWN]] = -math.inf
+    log_probs[:, :, [PAD, START, UNKNOWN]] = -math.inf
     if words.shape[2] == 1:
-        totals[:, :, END] = -math.inf
+        log_probs[:, :, END] = -math.inf
     if 0 < no_repeat <= words.shape[2]:
         ngrams = words.unfold(2, no_repeat, 1)  # (N, B, n-grams, n)
         repeats = (ngrams[..., :-1] == ngrams[:, :, -1:, 1:]).all(-1)
-        totals.scatter_(2, ngrams[..., -1].where(repeats, PAD), -math.inf)
-
-
-def _collect_ended(found: list[list[Hypothesis]], beams: _Beams, totals: Tensor, beam: int, norm: float) -> None:
-    """A beam ends when the end token is among its photo's `beam` best continuations."""
-    candidates = totals.flatten(1)
-    cutoff = candidates.topk(min(beam, candidates.shape[1])).values[:, -1:]
-    ends = totals[:, :, END]
-    _collect(found, beams, ends, (ends >= cutoff) & ends.isfinite(), norm, ended=True)
+        log_probs.scatter_(2, ngrams[..., -1].where(repeats, PAD), -math.inf)
 
 
 def _collect(
@@ -93,14 +87,30 @@ def _collect(
         found[beams.photos[row]].append(Hypothesis(tuple(caption), log_prob, log_prob / norm, ended))
 
 
-def _extend(beams: _Beams, totals: Tensor, beam: int) -> tuple[_Beams, Tensor]:
-    """The best continuations that do not end, and which beam (N, B) each continues."""
-    totals[:, :, END] = -math.inf
-    candidates = totals.flatten(1)
-    log_probs, best = candidates.topk(min(beam, candidates.shape[1]))
-    parents, words = best // totals.shape[2], best % totals.shape[2]
+def _extend(beams: _Beams, log_probs: Tensor, beam: int) -> tuple[_Beams, Tensor]:
+    """The best continuations, and which beam (N, B) each continues.
+
+    topk is slow and amax is fast, so it first finds the blocks of words that the best ones must lie in.
+    """
+    size = log_probs.shape[2]
+    whole = (size - 1) // BLOCK
+    parts = [log_probs[:, :, : whole * BLOCK].unflatten(2, (whole, BLOCK)), log_probs[:, :, None, whole * BLOCK :]]
+    peaks = (torch.cat([part.amax(3) for part in parts], 2) + beams.log_probs[:, :, None]).flatten(1)
+    blocks = peaks.topk(min(beam, peaks.shape[1])).indices[:, :, None]
+    words = (blocks % (whole + 1) * BLOCK + torch.arange(BLOCK, device=blocks.device)).flatten(1)
+    words = words.where(words < size, PAD)  # which is ruled out
+    parents = (blocks // (whole + 1)).expand(-1, -1, BLOCK).flatten(1)
+    totals = log_probs.flatten(1).gather(1, parents * size + words) + beams.log_probs.gather(1, parents)
+    totals, best = totals.topk(min(beam, totals.shape[1]))
+    parents, words = parents.gather(1, best), words.gather(1, best)
     earlier = beams.words.take_along_dim(parents[:, :, None], 1)
-    return _Beams(beams.photos, torch.cat([earlier, words[:, :, None]], 2), log_probs), parents
+    return _Beams(beams.photos, torch.cat([earlier, words[:, :, None]], 2), totals), parents
+
+
+def _among_best(ends: Tensor, others: Tensor, beam: int) -> Tensor:
+    """A beam ends when the end token is among its photo's `beam` best continuations."""
+    candidates = torch.cat([ends, others], 1)
+    return (ends >= candidates.topk(min(beam, candidates.shape[1])).values[:, -1:]) & ends.isfinite()
 
 
 def _undecided(found: list[list[Hypothesis]], beams: _Beams, beam: int, norm: float) -> list[int]:

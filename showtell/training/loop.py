@@ -3,11 +3,12 @@
 import math
 import time
 from collections import defaultdict
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 
-from showtell import runs
+from showtell import runs, team
 from showtell.captioner import Captioner
 from showtell.errors import DivergedError, ShowtellError
 from showtell.model.decoding import FeatureTable
@@ -20,7 +21,8 @@ from showtell.training.corpus import Corpus
 from showtell.training.inputs import CachedInputs, TunedInputs
 from showtell.training.objectives import Objective
 from showtell.training.optimizers import Optimizers
-from showtell.training.schedules import ranking_weight, rate_factor
+from showtell.training.phases import SelfCriticalPhase, TeacherForcing
+from showtell.training.reward import CiderReward
 from showtell.vision.weights import read_part, write_parts
 
 VALIDATION_METRICS = ("bleu_1", "bleu_4", "cider", "recall_at_5", "unique")
@@ -39,35 +41,42 @@ class Trainer:
         self.run, self.corpus, self.captioner, self.inputs = run, corpus, captioner, inputs
         self.progress = progress
         self.settings = settings = run.settings
-        self.examples = Examples.build(corpus.training_tokens, run.vocabulary, settings.max_length)
+        examples = Examples.build(corpus.training_tokens, run.vocabulary, settings.max_length)
         self.held_out = Examples.build(corpus.validation_tokens, run.vocabulary, settings.max_length)
         self.decoder = captioner.decoder
-        self.objective = Objective(self.decoder, captioner.ranker, float(self.examples.lengths.mean()))
+        self.objective = Objective(self.decoder, captioner.ranker, float(examples.lengths.mean()))
         self.optimizers = Optimizers(self.objective, inputs.parameters.values())
-        self.epochs, self.batch_size = settings.epochs or 1, settings.batch_size or 1
-        self.steps_per_epoch = math.ceil(len(self.examples) / self.batch_size)
+        self.forced = TeacherForcing(self.objective, self.optimizers, inputs, examples)
         self.history: list[dict[str, float]] = []
 
-    def train(self) -> Run:
-        for epoch in range(len(self.history) + 1, self.epochs + 1):
-            started = time.perf_counter()
-            record = {"epoch": epoch, **self._train_epoch(epoch), **self._validate(epoch)}
-            self.history.append(record | {"seconds": round(time.perf_counter() - started, 1)})
-            self._save(is_best=self._best_epoch() == epoch)
-            self.progress.epoch(self.history[-1], self.epochs, self._best_epoch() == epoch)
-        self._publish()
-        return self.run.saved(finished=runs.now())
+    @cached_property
+    def critical(self) -> SelfCriticalPhase:
+        reward = CiderReward(self.corpus.training_tokens, self.run.vocabulary)
+        return SelfCriticalPhase(self.objective, self.optimizers, self.inputs, reward)
 
-    def _train_epoch(self, epoch: int) -> dict[str, float]:
+    def train(self) -> Run:
+        for epoch in range(len(self.history) + 1, self.settings.all_epochs + 1):
+            started = time.perf_counter()
+            record = {"epoch": epoch, **self.train_epoch(epoch), **self._validate(epoch)}
+            record = team.led(partial(dict, record, seconds=round(time.perf_counter() - started, 1)))
+            self.history.append(record)
+            team.led(self._save)
+            self.progress.epoch(record, self.settings.all_epochs, self._best_epoch() == epoch)
+        return team.led(self._finish)
+
+    def train_epoch(self, epoch: int) -> dict[str, float]:
         # An epoch's chance depends on its number alone, so a resumed run needs no generator's state.
         chance = np.random.default_rng([self.settings.seed, epoch])
-        torch.manual_seed(int(chance.integers(2**62)))
-        batches = cut(self.inputs.order(self.examples, self.batch_size, chance), self.batch_size)
+        torch.manual_seed(int(chance.integers(2**62)) + team.rank())
+        forced = self.settings.epochs or 0
+        phase, earlier = (self.forced, epoch - 1) if epoch <= forced else (self.critical, epoch - 1 - forced)
+        batches = phase.batches(chance)
         totals: dict[str, float] = defaultdict(float)
         self.objective.train()
-        with self.progress.task(f"Epoch {epoch}/{self.epochs}", len(self.examples), "captions") as advance:
+        title = f"Epoch {epoch}/{self.settings.all_epochs}"
+        with self.progress.task(title, sum(map(len, batches)), phase.unit) as advance:
             for done, index in enumerate(chance.permutation(len(batches))):
-                figures, schedule = self._step(batches[index], (epoch - 1) * self.steps_per_epoch + done)
+                figures, schedule = phase.step(batches[index], earlier * len(batches) + done)
                 self._require_finite(sum(figures.values()), epoch)
                 for name, value in figures.items():
                     totals[name] += value
@@ -75,16 +84,6 @@ class Trainer:
                 self.progress.status(means)
                 advance(len(batches[index]))
         return means
-
-    def _step(self, batch: np.ndarray, step: int) -> tuple[dict[str, float], dict[str, float]]:
-        """Gives the step's losses, and the scheduled values that it used."""
-        steps, device = self.epochs * self.steps_per_epoch, self.decoder.device
-        weight = ranking_weight(self.settings, step, steps)
-        photos, targets = self.examples.photos[batch], self.examples.padded(batch).to(device)
-        features = self.inputs.training(photos)
-        loss, figures = self.objective(features, targets, torch.from_numpy(photos).to(device), weight)
-        self.optimizers.step(loss, rate_factor(self.settings, step, self.steps_per_epoch, steps))
-        return {name: value.item() for name, value in figures.items()}, {"ranking_weight": weight} if weight else {}
 
     def _validate(self, epoch: int) -> dict[str, float]:
         self.objective.eval()
@@ -104,8 +103,8 @@ class Trainer:
         """Cross-entropy a word, as `train_loss` is, but without dropout."""
         total, device, lengths = 0.0, self.decoder.device, self.held_out.lengths
         for batch in cut(np.argsort(lengths, kind="stable"), VALIDATION_BATCH):
-            photos = features[self.held_out.photos[batch].tolist()].to(device)
-            total -= self.decoder.log_likelihood(photos, self.held_out.padded(batch).to(device)).sum().item()
+            state = self.decoder.start(features[self.held_out.photos[batch].tolist()].to(device))
+            total -= self.decoder.log_likelihood(state, self.held_out.padded(batch).to(device)).sum().item()
         return total / float(lengths.sum())
 
     def _require_finite(self, loss: float, epoch: int) -> None:
@@ -122,12 +121,13 @@ class Trainer:
         measure = f"val_{self.settings.select_by}"
         return int(max(self.history, key=lambda row: (sign * row[measure], -row["val_loss"]))["epoch"])
 
-    def _save(self, is_best: bool) -> None:
+    def _save(self) -> None:
         # The resume state commits the epoch. Dying before it is written repeats the epoch, to the same effect.
-        if is_best:
+        if self._best_epoch() == len(self.history):
             parts = {name: part.state_dict() for name, part in self.captioner.model.items()}
             write_parts(self.run.folder / runs.WEIGHTS, **parts, encoder=self.inputs.tuned)
-        columns = {name: [row[name] for row in self.history] for name in self.history[0]}
+        names = {name: None for row in self.history for name in row}  # the phases report different figures
+        columns = {name: [row.get(name, math.nan) for row in self.history] for name in names}
         write_parts(
             self.run.folder / runs.RESUME_STATE,
             model=self.objective.state_dict(),
@@ -139,6 +139,10 @@ class Trainer:
             },
         )
         self._publish()
+
+    def _finish(self) -> Run:
+        self._publish()
+        return self.run.saved(finished=runs.now())
 
     def _publish(self) -> None:
         self.run.write_history(self.history)
@@ -156,4 +160,5 @@ class Trainer:
         except (RuntimeError, KeyError, IndexError) as error:
             raise ShowtellError(f"{path} does not fit {runs.SETTINGS}. Undo any change to that file.") from error
         columns = {key.partition(".")[2]: value.tolist() for key, value in sorted(read_part(path, "history").items())}
-        self.history = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        rows = (zip(columns, row, strict=True) for row in zip(*columns.values(), strict=True))
+        self.history = [{name: value for name, value in row if not math.isnan(value)} for row in rows]

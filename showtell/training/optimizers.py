@@ -31,17 +31,23 @@ class Optimizers:
             self.all.append(torch.optim.Adam(ranker.parameters(), settings.ranker_rate, fused=True))
         self._rates = [[group["lr"] for group in optimizer.param_groups] for optimizer in self.all]
 
-    def step(self, loss: Tensor, rate_factor: float) -> None:
+    def step(self, loss: Tensor, rate_factor: float, rate: float | None = None) -> None:
+        """`rate` takes the place of the decoder's learning rate."""
         loss.backward()
         table, frozen = self.decoder.embedding.weight.data, self.decoder.frozen_words
         kept = table[frozen]  # put back afterwards, since weight decay moves rows that have no gradient
         for optimizer, rates in zip(self.all, self._rates, strict=True):
-            for group, rate in zip(optimizer.param_groups, rates, strict=True):
-                group["lr"] = rate * rate_factor
+            for group, own in zip(optimizer.param_groups, rates, strict=True):
+                group["lr"] = (own if rate is None else rate) * rate_factor
             self._clip([value for group in optimizer.param_groups for value in group["params"]])
             optimizer.step()
             optimizer.zero_grad()
         table[frozen] = kept
+
+    def forget(self) -> None:
+        """Drop the running moments, which mean nothing once the loss is another."""
+        for optimizer in self.all:
+            optimizer.state.clear()
 
     def _clip(self, parameters: list[Tensor]) -> None:
         if self.settings.clip and self.settings.clip_by == "norm":

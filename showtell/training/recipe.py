@@ -73,6 +73,16 @@ def _check_together(settings: Settings, parent: Run | None) -> None:
         raise UsageError("Fine-tuning the encoder is a second phase. Train a run first, then add --init RUN.")
     if settings.finetune_stages and settings.batching == "similar":
         raise UsageError("Fine-tuning the encoder batches by photo. Leave out batching=similar.")
+    if settings.finetune_stages and (settings.critical_epochs or settings.int8):
+        raise UsageError(
+            "Fine-tuning the encoder is teacher-forced and in float32. Leave out critical_epochs and int8."
+        )
+    if not settings.epochs and not (parent and settings.critical_epochs):
+        raise UsageError("epochs must be 1 or more, unless --init RUN is followed by --set critical_epochs=N alone.")
+    if settings.ranker_reward and not (settings.ranking_weight and settings.ranker_learns_from == "human"):
+        raise UsageError("ranker_reward needs a ranker that learns from human captions. Add --ranking-weight 1e-6.")
+    if settings.ranker_votes and not settings.epochs and parent and not parent.settings.ranker_votes:
+        raise UsageError(f"{parent.name} has no ranker, and 0 epochs cannot train one. Leave out the ranking weight.")
     if settings.freeze_vectors and not settings.word_vectors:
         raise UsageError("freeze_vectors needs vectors to freeze. Add --set word_vectors=FILE.")
     if settings.ranking_weight and settings.batch_size == 1:

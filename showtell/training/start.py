@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from showtell import runs
+from showtell import runs, team
 from showtell.captioner import Captioner, base_encoder, run_encoder
 from showtell.config import asked_settings, to_yaml
 from showtell.data.dataset import Dataset, open_dataset
@@ -18,6 +19,8 @@ from showtell.model.decoder import Decoder
 from showtell.model.devices import pick_device
 from showtell.progress import SILENT, Progress
 from showtell.runs import Run, open_run
+from showtell.settings import Settings
+from showtell.training.batches import cut
 from showtell.training.corpus import Corpus
 from showtell.training.inputs import CachedInputs, TunedInputs
 from showtell.training.loop import Trainer
@@ -43,18 +46,20 @@ def train(
         raise UsageError(
             "`builtin` is the built-in model's name. Choose another, and start from it with --init builtin."
         )
+    progress = progress if team.leads() else SILENT
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
         if resume:
             return _resume(_unfinished(name, progress), data, asked, target, progress)
         if name is not None:
-            require_unused(locate(name, runs.HOME))
+            team.led(lambda: require_unused(locate(name, runs.HOME)))
         corpus = Corpus.of(open_dataset(data, progress), progress)
         parent = None if init is None else open_run(init)
         recipe = make_recipe(asked, corpus, parent, progress)
-        inputs = _inputs(corpus, recipe, target, progress)
-        folder = runs.claim_folder(corpus.dataset.name) if name is None else locate(name, runs.HOME)
-        with exclusive(folder):
-            run = _create(folder, corpus, recipe, parent)
+        _check_team(recipe.settings, corpus)
+        folder = team.led(lambda: runs.claim_folder(corpus.dataset.name) if name is None else locate(name, runs.HOME))
+        with team.holding(exclusive(folder)):
+            run = team.led(lambda: _create(folder, corpus, recipe, parent))
+            inputs = _inputs(corpus, recipe, target, progress)  # may take an hour, so the run is resumable by now
             return _trainer(run, corpus, recipe, inputs, parent, target, progress).train()
 
 
@@ -66,6 +71,17 @@ def require_unused(folder: Path) -> None:
     names = {path.name for path in folder.glob("[!.]*")}
     if folder.is_file() or names - (leftovers if runs.TRAINED_ON in names else set()):
         raise ShowtellError(f"{folder} holds other files. Choose another --name.")
+
+
+def _check_team(settings: Settings, corpus: Corpus) -> None:
+    for name in ("ranking_weight", "critical_epochs", "finetune_stages"):
+        if getattr(settings, name):
+            team.require_alone(f"Training with {name}")
+    smallest = min(map(len, cut(np.arange(len(corpus.training_captions)), settings.batch_size or 1)))
+    if smallest < team.size():
+        raise UsageError(
+            f"{team.size()} processes cannot divide a batch of {smallest}. Raise batch_size, or use fewer."
+        )
 
 
 def _create(folder: Path, corpus: Corpus, recipe: Recipe, parent: Run | None) -> Run:
@@ -86,6 +102,15 @@ def _create(folder: Path, corpus: Corpus, recipe: Recipe, parent: Run | None) ->
 
 
 def _unfinished(name: str | Path | None, progress: Progress) -> Run:
+    if (
+        name is not None
+        and not (locate(name, runs.HOME) / runs.RECORD).exists()
+        and not Path(name, runs.RECORD).exists()
+    ):
+        raise ShowtellError(
+            f"There is no run '{name}' to resume. If it was stopped in its first seconds, before it had written "
+            "anything, run the first command again."
+        )
     if name is not None:
         return open_run(name)
     run = next((run for run in runs.readable_runs(progress) if not run.finished), None)
@@ -97,10 +122,13 @@ def _unfinished(name: str | Path | None, progress: Progress) -> Run:
 def _resume(
     run: Run, data: str | Path | Dataset | None, asked: Mapping[str, Any], device: torch.device, progress: Progress
 ) -> Run:
-    with exclusive(run.folder):
-        epochs = _resumed_epochs(run, asked)
-        if run.finished and epochs == run.settings.epochs:
-            progress.notice(f"{run.name} has finished all {epochs} epochs. Raise --epochs to train it further.")
+    with team.holding(exclusive(run.folder)):
+        for leftover in run.folder.glob(".*.tmp") if team.leads() else ():  # of a killed writer
+            leftover.unlink()
+        settings = _resumed_settings(run, asked)
+        if run.finished and settings == run.settings:
+            further = "critical_epochs" if settings.critical_epochs else "--epochs"
+            progress.notice(f"{run.name} has finished all {settings.all_epochs} epochs. Raise {further} to go on.")
             return run
         corpus = Corpus.of(open_dataset(data or Path(run.data)), progress)
         if corpus.hash != run.data_hash:
@@ -111,11 +139,10 @@ def _resume(
         has_state = bool(run.best_epoch) or (run.folder / runs.RESUME_STATE).exists()
         parent = open_run(run.init) if run.init and not has_state else None
         recipe = _stored_recipe(run, corpus, parent, has_state, progress)
+        _check_team(settings, corpus)
         inputs = _inputs(corpus, recipe, device, progress)
-        if epochs != run.settings.epochs:
-            run.file(runs.RESUME_STATE)
-            write_text(run.folder / runs.SETTINGS, to_yaml(replace(run.settings, epochs=epochs)))
-            run = run.saved(finished="")
+        if settings != run.settings:
+            run = team.led(partial(_lengthened, run, settings))
         trainer = _trainer(run, corpus, recipe, inputs, parent, device, progress)
         if has_state:
             trainer.restore()
@@ -123,17 +150,27 @@ def _resume(
         return trainer.train()
 
 
-def _resumed_epochs(run: Run, asked: Mapping[str, Any]) -> int:
+def _lengthened(run: Run, settings: Settings) -> Run:
+    run.file(runs.RESUME_STATE)
+    run = run.saved(finished="")
+    write_text(run.folder / runs.SETTINGS, to_yaml(settings))
+    return run
+
+
+def _resumed_settings(run: Run, asked: Mapping[str, Any]) -> Settings:
+    """The run's own settings, but for the length of a phase that is not over."""
+    done = len(run.history)
+    lengths = ("critical_epochs", *(["epochs"] if done <= (run.settings.epochs or 0) else []))
     for name, value in asked.items():
-        if name != "epochs" and value is not None and value != getattr(run.settings, name):
+        if name not in lengths and value is not None and value != getattr(run.settings, name):
             raise UsageError(
                 f"{run.name} was started with {name} '{getattr(run.settings, name)}', and --resume cannot "
                 f"change that. Leave it out, or start a new run with --init {run.name}."
             )
-    epochs = asked.get("epochs") or run.settings.epochs or 1
-    if epochs < len(run.history):
-        raise UsageError(f"{run.name} has trained for {len(run.history)} epochs already. Give --epochs above that.")
-    return epochs
+    settings = replace(run.settings, **{name: asked[name] for name in lengths if asked.get(name) is not None})
+    if settings.all_epochs < done or (settings.epochs or 0) < min(done or 1, run.settings.epochs or 0):
+        raise UsageError(f"{run.name} has trained for {done} epochs already. Give --epochs above that.")
+    return settings
 
 
 def _stored_recipe(run: Run, corpus: Corpus, parent: Run | None, has_state: bool, progress: Progress) -> Recipe:
@@ -169,7 +206,7 @@ def _trainer(
         _embed(captioner.decoder, recipe)
     progress.notice(
         f"Training {run.folder} on {len(corpus.training):,} photos of {corpus.dataset.name}: {settings.encoder}, "
-        f"{len(recipe.vocabulary.words):,} words, to epoch {settings.epochs}, on {device}."
+        f"{len(recipe.vocabulary.words):,} words, to epoch {settings.all_epochs}, on {device}."
     )
     captioner.model.to(device)
     return Trainer(run, corpus, captioner, inputs, progress)

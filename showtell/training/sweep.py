@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from showtell import runs
+from showtell import runs, team
 from showtell.config import asked_settings
 from showtell.data.dataset import Dataset, open_dataset
 from showtell.errors import DivergedError, ShowtellError, UsageError
@@ -51,6 +51,7 @@ def sweep(
     **settings: Any,
 ) -> Sweep:
     """Run the trials that `file` describes. The other arguments are `train`'s, and hold for every trial."""
+    team.require_alone("A sweep")
     space, asked = read_space(Path(file)), asked_settings(preset, config, settings)
     if both := sorted(space.parameters.keys() & settings.keys()):
         raise UsageError(f"{both[0]} is searched by {file} and also fixed by a flag. Keep one of the two.")

@@ -8,12 +8,14 @@ import itertools
 import math
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from showtell import team
 from showtell.data.dataset import Dataset, Photo
 from showtell.errors import PhotoError, ShowtellError
 from showtell.files import exclusive, sha256, write_json
@@ -25,6 +27,7 @@ from showtell.vision.encoders import Encoder
 DIGEST_LENGTH = 32
 PHOTOS_PER_COMMIT = 64
 PHOTOS_PER_READ = 128
+Row = tuple[bytes, bytes]  # a photo's pooled vector and its grid
 
 
 class StoredFeatures:
@@ -79,27 +82,36 @@ class FeatureCache:
 
     def extract(self, photos: Sequence[Photo], device: torch.device, progress: Progress) -> dict[str, PhotoError]:
         """Encode the photos that are not cached yet. Gives the unreadable ones by digest."""
-        if not self._missing(photos):
+        if not team.led(lambda: len(self._missing(photos))):
             return {}
         unreadable: dict[str, PhotoError] = {}
-        with exclusive(self.folder):
-            missing = self._missing(photos)
-            self._announce(len(missing), progress)
-            encoder = Encoder(self.spec, progress).to(device)
-            write_json(self.folder / "encoder.json", self.spec.record())
-            with progress.task(f"Encoding with {self.spec.name}", len(missing), "photos") as advance:
-
-                def encoded() -> Iterator[tuple[str, Features]]:
-                    results = encoder.encode(self._unchanged_path(photo) for photo in missing)
-                    for photo, result in zip(missing, results, strict=True):
-                        advance(1)
-                        if isinstance(result, PhotoError):
-                            unreadable[photo.digest] = result
-                        else:
-                            yield photo.digest, result
-
-                self._append(encoded())
+        with team.holding(exclusive(self.folder)):
+            missing = team.led(lambda: self._missing(photos))
+            count = team.led(lambda: self._begin(len(missing), progress))
+            for results in self._encoded(missing, Encoder(self.spec, progress).to(device), progress):
+                unreadable |= {digest: error for digest, error in results.items() if isinstance(error, PhotoError)}
+                rows = {digest: row for digest, row in results.items() if not isinstance(row, PhotoError)}
+                team.led(partial(self._append, count, rows))
+                count += len(rows)
         return unreadable
+
+    def _encoded(
+        self, photos: list[Photo], encoder: Encoder, progress: Progress
+    ) -> Iterator[dict[str, Row | PhotoError]]:
+        """The results by digest, a commit at a time. Each process encodes every nth photo."""
+        own = photos[team.rank() :: team.size()]
+        results = zip(own, encoder.encode(map(self._unchanged_path, own)), strict=True)
+        with progress.task(f"Encoding with {self.spec.name}", len(photos), "photos") as advance:
+
+            def share() -> dict[str, Row | PhotoError]:
+                rows: dict[str, Row | PhotoError] = {}
+                for photo, result in itertools.islice(results, PHOTOS_PER_COMMIT):
+                    rows[photo.digest] = result if isinstance(result, PhotoError) else _as_row(result)
+                    advance(team.size())
+                return rows
+
+            for _ in range(0, len(photos), PHOTOS_PER_COMMIT * team.size()):
+                yield {digest: row for rows in team.each(share) for digest, row in rows.items()}
 
     def _unchanged_path(self, photo: Photo) -> Path:
         path = self.dataset.path(photo)
@@ -127,16 +139,22 @@ class FeatureCache:
             )
         progress.notice(f"Features of {count:,} photos will take {needed / 1e6:,.1f} MB in {self.folder}.")
 
-    def _append(self, rows: Iterable[tuple[str, Features]]) -> None:
-        count, rows = len(self._digests()), iter(rows)
+    def _begin(self, missing: int, progress: Progress) -> int:
+        """Gives the number of rows that are there already."""
+        self._announce(missing, progress)
+        write_json(self.folder / "encoder.json", self.spec.record() | {"int8": self.spec.int8})
+        count = len(self._digests())
         _write_at(self._index, count * (DIGEST_LENGTH + 1), b"")  # forget digests whose rows were lost
-        while batch := list(itertools.islice(rows, PHOTOS_PER_COMMIT)):
-            features = Features.join([row for _, row in batch])
-            for (path, shape), values in zip(self._shapes.items(), (features.pooled, features.grid), strict=True):
-                _write_at(path, count * _row_bytes(shape), values.numpy().tobytes())
-            digests = "".join(f"{digest}\n" for digest, _ in batch)
-            _write_at(self._index, count * (DIGEST_LENGTH + 1), digests.encode())
-            count += len(batch)
+        return count
+
+    def _append(self, count: int, rows: dict[str, Row]) -> None:
+        for part, (path, shape) in enumerate(self._shapes.items()):
+            _write_at(path, count * _row_bytes(shape), b"".join(row[part] for row in rows.values()))
+        _write_at(self._index, count * (DIGEST_LENGTH + 1), "".join(f"{digest}\n" for digest in rows).encode())
+
+
+def _as_row(features: Features) -> Row:
+    return features.pooled.numpy().tobytes(), features.grid.numpy().tobytes()
 
 
 def photo_digest(path: Path) -> str:

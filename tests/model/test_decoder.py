@@ -9,6 +9,7 @@ from showtell.model.features import Features
 from showtell.model.projection import PCA, Standardizer
 from showtell.model.ranking import Ranker
 from showtell.model.search import SearchOptions, beam_search
+from showtell.model.stepper import Stepper
 from showtell.settings import Settings
 from showtell.text import END, START
 
@@ -43,14 +44,14 @@ def make(variant, photos=12):
 def test_search_and_teacher_forcing_agree_on_a_captions_probability(variant):
     decoder, features = make(variant)
     found = best_of(Decoding(decoder, OPTIONS), features)
-    expected = decoder.log_likelihood(features, Decoding(decoder, OPTIONS).targets(found)).tolist()
+    expected = decoder.log_likelihood(decoder.start(features), Decoding(decoder, OPTIONS).targets(found)).tolist()
     assert [caption.log_prob for caption in found] == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_the_photo_matters_and_every_weight_learns(variant):
     decoder, features = make(variant)
-    likelihood = decoder.log_likelihood(features, torch.tensor([[4, 5, END]] * len(features)))
+    likelihood = decoder.log_likelihood(decoder.start(features), torch.tensor([[4, 5, END]] * len(features)))
     likelihood.sum().backward()
     assert likelihood.std() > 1e-3
     assert [name for name, value in decoder.named_parameters() if not value.grad.any()] == []
@@ -94,7 +95,7 @@ def test_distinct_changes_only_shared_captions_and_lets_copies_share(beam):
     assert len(set(before)) < 25
     assert len(set(after)) == 30 and (after[30], after[31]) == (after[0], after[7])
     assert all(old == new for old, new in zip(before, after, strict=True) if before.count(old) == 1)
-    expected = decoder.log_likelihood(features, decoding.targets(distinct)).tolist()
+    expected = decoder.log_likelihood(decoder.start(features), decoding.targets(distinct)).tolist()
     assert [caption.log_prob for caption in distinct] == pytest.approx(expected, abs=1e-4)
 
 
@@ -123,7 +124,7 @@ def test_the_ranker_picks_the_candidate_that_it_agrees_with_most():
     ranker = Ranker(decoder.settings, 15, 20)
     decoder.settings = replace(decoder.settings, ranker_vote=1e6)
     decoding = Decoding(decoder, OPTIONS, ranker)
-    pools = beam_search(decoder.step, decoder.start(features), torch.full((12,), START), OPTIONS)
+    pools = beam_search(Stepper(decoder).step, decoder.start(features), torch.full((12,), START), OPTIONS)
     pooled = decoder.projection.pooled_scale(features.pooled)
     favourites = [
         pool[ranker.agreement(decoding.targets(pool), own.expand(len(pool), -1)).argmax()].words

@@ -1,4 +1,6 @@
+import itertools
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,8 @@ import showtell
 from showtell.data.dataset import open_dataset
 from showtell.errors import ShowtellError, UsageError
 from showtell.runs import open_run
-from showtell.training import loop
+from showtell.training import loop, phases
+from showtell.training.optimizers import Optimizers
 from tests.conftest import TINY
 
 
@@ -27,15 +30,14 @@ def figures(run):
 
 
 def interrupt_at(monkeypatch, step):
-    original = loop.Trainer._step
+    original, steps = Optimizers.step, itertools.count()
 
-    def interrupted(self, batch, number):
-        if number == step:
-            monkeypatch.setattr(loop.Trainer, "_step", original)
+    def interrupted(*arguments):
+        if next(steps) == step:
             raise KeyboardInterrupt
-        return original(self, batch, number)
+        return original(*arguments)
 
-    monkeypatch.setattr(loop.Trainer, "_step", interrupted)
+    monkeypatch.setattr(Optimizers, "step", interrupted)
 
 
 def test_a_run_learns_and_records_every_epoch(project):
@@ -77,8 +79,9 @@ def test_the_written_settings_repeat_the_run_and_another_seed_does_not(project):
         ({"preset": "ranking", "encoder": "resnet18"}, 25),
         ({"init": "base", "finetune_stages": 1, "batch_size": 600}, 1),
         ({"init": "base"}, 0),
+        ({"epochs": 1, "batch_size": 600, "critical_epochs": 2, "ranking_weight": 1e-6, "ranker_reward": 1}, 6),
     ],
-    ids=["first epoch", "ranking", "paper", "fine-tuning", "from a parent"],
+    ids=["first epoch", "ranking", "paper", "fine-tuning", "from a parent", "self-critical"],
 )
 def test_a_resumed_run_ends_as_one_left_alone(settings, step, project, monkeypatch):
     whole = showtell.train(name="whole", **TINY | settings)
@@ -113,7 +116,7 @@ def test_no_run_or_users_folder_is_overwritten(project):
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_with_its_best_weights(project, monkeypatch):
-    monkeypatch.setattr(loop, "rate_factor", lambda settings, step, per_epoch, steps: 1e30 if step > per_epoch else 1)
+    monkeypatch.setattr(phases, "rate_factor", lambda settings, step, per_epoch, steps: 1e30 if step > per_epoch else 1)
     with pytest.raises(ShowtellError, match=r"finite in epoch 2. The weights of epoch 1 are kept"):
         showtell.train(name="wild", **TINY)
     assert all(value.isfinite().all() for value in weights("wild").values())
@@ -126,6 +129,13 @@ def test_the_ranking_figures_are_recorded_and_the_ranker_travels_with_the_run(pr
     scored, best, last = showtell.evaluate(run, split="val"), run.history[run.best_epoch - 1], run.history[-1]
     assert scored.scores["cider"] == pytest.approx(best["val_cider"], 1e-4) and "ranker_vote:8" in scored.signature
     assert last["ranking_weight"] == 0.05 and last["ranking_loss"] > 0 and 0 < last["ranking_accuracy"] <= 1
+
+
+def test_a_run_that_is_stopped_while_it_extracts_features_resumes(project, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("showtell.vision.cache.FeatureCache._append", lambda *_: signal.default_int_handler(2, None))
+        showtell.train(name="early", grid=1, **TINY)
+    assert showtell.train(name="early", resume=True).encoder["grid"] == 1
 
 
 def test_missing_features_are_extracted_first(project, listener):
@@ -173,6 +183,9 @@ def test_tuned_stages_travel_with_the_run(project, tmp_path):
         ({"finetune_stages": 1}, "second phase"),
         ({"grid": 0, "attention": True}, "needs a grid"),
         ({"freeze_vectors": True}, "word_vectors=FILE"),
+        ({"epochs": 0, "critical_epochs": 1}, "epochs must be 1 or more"),
+        ({"critical_epochs": 1, "ranker_reward": 1}, "needs a ranker"),
+        ({"name": "builtin"}, "--init builtin"),
         ({"min_count": 9999}, "Lower min_count"),
         ({"encoder": "resnet5"}, "Did you mean 'resnet50'"),
         ({"preset": "rank"}, "Did you mean 'ranking'"),

@@ -1,3 +1,4 @@
+import hashlib
 import os
 from pathlib import Path
 
@@ -68,3 +69,10 @@ def test_a_failed_download_gives_the_size_and_the_fix(monkeypatch, listener):
     with pytest.raises(ShowtellError, match="--weights"):
         Encoder(encoder_spec("resnet50"), listener)
     assert "102 MB" in listener.text
+
+
+def test_a_changed_file_gets_a_new_fingerprint(tmp_path):
+    path = tmp_path / "w"
+    for content in (b"one", b"another"):
+        path.write_bytes(content)
+        assert weights.fingerprint(path) == weights.fingerprint(path) == hashlib.sha256(content).hexdigest()

@@ -1,0 +1,71 @@
+"""The two phases of training. Each deals an epoch's batches, and takes one optimiser step on a batch."""
+
+import math
+from typing import TypeAlias
+
+import numpy as np
+import torch
+from torch import nn
+
+from showtell import team
+from showtell.training.batches import Examples, cut
+from showtell.training.critical import SelfCritical
+from showtell.training.inputs import CachedInputs, TunedInputs
+from showtell.training.objectives import Objective
+from showtell.training.optimizers import Optimizers
+from showtell.training.reward import CiderReward
+from showtell.training.schedules import one_cycle, ranking_weight, rate_factor
+
+# A step's losses, and the scheduled values that it used.
+StepFigures: TypeAlias = tuple[dict[str, float], dict[str, float]]
+
+
+class TeacherForcing:
+    unit = "captions"
+
+    def __init__(
+        self, objective: Objective, optimizers: Optimizers, inputs: CachedInputs | TunedInputs, examples: Examples
+    ) -> None:
+        self.optimizers, self.inputs, self.examples = optimizers, inputs, examples
+        self.settings, self.device = objective.settings, objective.decoder.device
+        self.objective: nn.Module = objective
+        if team.size() > 1:  # the buffers are statistics that training leaves alone
+            self.objective = nn.parallel.DistributedDataParallel(objective, broadcast_buffers=False)
+        self.batch_size = self.settings.batch_size or 1
+        self.steps_per_epoch = math.ceil(len(examples) / self.batch_size)
+        self.steps = (self.settings.epochs or 0) * self.steps_per_epoch
+
+    def batches(self, chance: np.random.Generator) -> list[np.ndarray]:
+        return cut(self.inputs.order(self.examples, self.batch_size, chance), self.batch_size)
+
+    def step(self, batch: np.ndarray, step: int) -> StepFigures:
+        # Processes divide each batch among them, so that their number changes neither the recipe nor the result.
+        own = batch[team.rank() :: team.size()]
+        weight, share = ranking_weight(self.settings, step, self.steps), len(own) * team.size() / len(batch)
+        photos, targets = self.examples.photos[own], self.examples.padded(own).to(self.device)
+        features = self.inputs.training(photos)
+        loss, figures = self.objective(features, targets, torch.from_numpy(photos).to(self.device), weight)
+        self.optimizers.step(share * loss, rate_factor(self.settings, step, self.steps_per_epoch, self.steps))
+        means = {name: team.mean(share * value.item()) for name, value in figures.items()}
+        return means, {"ranking_weight": weight} if weight else {}
+
+
+class SelfCriticalPhase:
+    unit = "photos"
+
+    def __init__(
+        self, objective: Objective, optimizers: Optimizers, inputs: CachedInputs | TunedInputs, reward: CiderReward
+    ) -> None:
+        self.optimizers, self.inputs, self.settings, self.photos = optimizers, inputs, objective.settings, len(reward)
+        self.objective = SelfCritical(objective.decoder, objective.ranker, reward, objective.mean_length)
+        self.steps = self.settings.critical_epochs * math.ceil(self.photos / self.settings.critical_photos)
+
+    def batches(self, chance: np.random.Generator) -> list[np.ndarray]:
+        return cut(chance.permutation(self.photos), self.settings.critical_photos)
+
+    def step(self, batch: np.ndarray, step: int) -> StepFigures:
+        if step == 0:
+            self.optimizers.forget()
+        loss, figures = self.objective(self.inputs.training(batch), batch)
+        self.optimizers.step(loss, one_cycle(step, self.steps), self.settings.critical_rate)
+        return {name: value.item() for name, value in figures.items()}, {}

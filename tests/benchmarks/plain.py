@@ -1,0 +1,80 @@
+"""The baselines: the plain PyTorch that a competent user would write for the same model. Tests use them too."""
+
+import math
+
+import torch
+from torch import nn
+
+from showtell.model.decoder import REPEAT_SCALE
+from showtell.text import END, PAD, START, UNKNOWN
+
+
+def begin(decoder, features):
+    image, cells = decoder.projection(features)
+    image = decoder.dropout(image)
+    hidden = decoder.first_state(image)[None]
+    return image, cells, (hidden, torch.zeros_like(hidden))
+
+
+def run(decoder, words, said, image, cells, state):
+    """The default decoder's logits at every position of `words` (N, T). `said` (N, T, any) has the words so far."""
+    inputs = decoder.dropout(decoder.embedding(words) * decoder.word_scale) + image[:, None]
+    hidden, state = decoder.lstm(inputs, state)
+    hidden = decoder.dropout(hidden)
+    sight = decoder.sight(image[:, None] + decoder.dropout(decoder.attention(hidden, cells)))
+    outputs = decoder.mix(hidden) + decoder.sight_gate(hidden).sigmoid() * sight
+    logits = nn.functional.linear(outputs, decoder.embedding.weight, decoder.bias)
+    used = torch.zeros_like(logits).scatter_(2, said, (said > START).float())
+    return logits + used * (REPEAT_SCALE * decoder.repeat_bias), state
+
+
+def loss(decoder, features, targets):
+    words = nn.functional.pad(targets[:, :-1], (1, 0), value=START)
+    said = words[:, None].expand(-1, words.shape[1], -1).tril()
+    logits, _ = run(decoder, words, said, *begin(decoder, features))
+    smoothing = decoder.settings.label_smoothing
+    return nn.functional.cross_entropy(
+        logits.flatten(0, 1), targets.flatten(), ignore_index=PAD, label_smoothing=smoothing
+    )
+
+
+def train(decoder, optimizer, features, examples, batches):
+    """Shuffled batches, each padded to its longest caption."""
+    decoder.train()
+    for batch in batches:
+        optimizer.zero_grad()
+        loss(decoder, features[examples.photos[batch]].to(decoder.device), examples.padded(batch)).backward()
+        nn.utils.clip_grad_norm_(decoder.parameters(), decoder.settings.clip)
+        optimizer.step()
+
+
+@torch.no_grad()
+def beam_search(decoder, features, options):
+    """One photo's best caption, with its beams in one batch. It follows the same rules as showtell's search."""
+    image, cells, state = begin(decoder, features)
+    words, totals, ended = torch.tensor([[START]]), torch.zeros(1), []
+    for length in range(1, options.max_length + 1):
+        count, norm = len(words), length**options.length_penalty
+        logits, state = run(decoder, words[:, -1:], words[:, None], image, cells.expand(count, -1, -1), state)
+        scores = totals[:, None] + logits[:, 0].log_softmax(-1)
+        scores[:, [PAD, START, UNKNOWN, *([END] if length == 1 else [])]] = -math.inf
+        _forbid_repeats(scores, words.tolist(), options.no_repeat)
+        values, places = scores.flatten().topk(2 * options.beam)
+        parents, choices = places // scores.shape[1], places % scores.shape[1]
+        for rank in (choices[: options.beam] == END).nonzero()[:, 0].tolist():
+            ended.append((values[rank].item() / norm, words[parents[rank], 1:].tolist()))
+        going = (choices != END).nonzero()[: options.beam, 0]
+        words, totals = torch.cat([words[parents[going]], choices[going, None]], 1), values[going]
+        state = tuple(part[:, parents[going]] for part in state)
+        if len(ended) >= options.beam and totals[0].item() / norm <= max(ended)[0]:
+            break
+    else:
+        ended.append((totals[0].item() / norm, words[0, 1:].tolist()))
+    return tuple(max(ended)[1])
+
+
+def _forbid_repeats(scores, beams, size):
+    for row, words in enumerate(beams):
+        for first in range(len(words) - size + 1 if size else 0):
+            if words[first : first + size - 1] == words[len(words) - size + 1 :]:
+                scores[row, words[first + size - 1]] = -math.inf

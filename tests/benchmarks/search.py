@@ -1,0 +1,48 @@
+"""Beam search on cached features, against one photo at a time.
+
+python -m tests.benchmarks.search RUN [--data flickr8k] [--split val]
+"""
+
+import argparse
+
+from showtell import Captioner
+from showtell.data.dataset import open_dataset
+from showtell.model.decoding import Decoding
+from showtell.model.search import SearchOptions
+from showtell.progress import SILENT
+from showtell.vision.cache import FeatureCache
+from tests.benchmarks import plain
+from tests.benchmarks.timing import in_turn
+
+ROUNDS = 2
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run")
+    parser.add_argument("--data", default="flickr8k")
+    parser.add_argument("--split", default="val")
+    parser.add_argument("--photos", type=int, default=1000)
+    arguments = parser.parse_args()
+    captioner, dataset = Captioner.load(arguments.run, "cpu"), open_dataset(arguments.data)
+    decoder, settings = captioner.decoder, captioner.settings
+    photos = dataset.split(arguments.split)[: arguments.photos]
+    features = FeatureCache(dataset, captioner.spec).features(photos, decoder.device, SILENT)[:].to(decoder.device)
+    options, found = SearchOptions(5, settings.max_length, settings.length_penalty, settings.no_repeat), {}
+
+    def ours(_):
+        found["ours"] = [own[0].words for own in Decoding(decoder, options).candidates(features)]
+
+    def baseline(_):
+        found["plain"] = [plain.beam_search(decoder, features[[row]], options) for row in range(len(features))]
+
+    seconds = in_turn(ROUNDS, ours=ours, plain=baseline)
+    same = sum(one == other for one, other in zip(found["ours"], found["plain"], strict=True))
+    print(
+        f"{len(features):,} photos: showtell {seconds['ours'] / ROUNDS:.2f} s, plain {seconds['plain'] / ROUNDS:.2f} s"
+    )
+    print(f"{seconds['plain'] / seconds['ours']:.1f} times as fast; {same:,} captions are the same")
+
+
+if __name__ == "__main__":
+    main()

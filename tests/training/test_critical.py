@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+import torch
+
+import showtell
+from showtell.model.decoder import Decoder
+from showtell.model.features import Features
+from showtell.runs import open_run
+from showtell.settings import Settings
+from showtell.text import END, PAD, START, UNKNOWN, Vocabulary
+from showtell.training.critical import sample
+from showtell.training.reward import CiderReward
+
+WORDS = ["a", "dog", "cat", "runs", "with", "ball", "red"]
+
+
+def rewards(references, candidates, vocabulary):
+    rows = [[*vocabulary.encode(tokens), END] for tokens in candidates]
+    samples = np.array([row + [PAD] * (12 - len(row)) for row in rows])[:, None]
+    return CiderReward(references, vocabulary)(samples, np.arange(len(rows)))[:, 0]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_reward_is_cider_with_the_end_token_as_a_word(seed):
+    chance = np.random.default_rng(seed)
+
+    def caption():
+        return chance.choice(WORDS, chance.integers(0, 10)).tolist()
+
+    references = [[caption() for _ in range(chance.integers(1, 6))] for _ in range(30)]
+    candidates = [caption() for _ in references]
+    written = [[" ".join([*tokens, "stop"]) for tokens in own] for own in references]
+    expected = showtell.score([" ".join([*tokens, "stop"]) for tokens in candidates], written, metrics=["cider"])
+    assert rewards(references, candidates, Vocabulary(WORDS)).mean() == pytest.approx(expected["cider"], 1e-5)
+
+
+def test_stopping_short_loses_the_reward_for_the_ending():
+    references = [[["dog", "with", "a", "ball"]], [["cat", "runs"]]]
+    short, whole = (rewards(references, [words, []], Vocabulary(WORDS))[0] for words in (["with", "a"], ["a", "ball"]))
+    assert short < 0.75 * whole
+
+
+def test_the_unknown_token_earns_nothing_from_a_rare_word():
+    vocabulary = Vocabulary(["dog"])
+    assert vocabulary.encode(["zebra"]) == [UNKNOWN]
+    assert rewards([[["zebra"]], [["dog"]]], [["zebra"], ["dog"]], vocabulary).tolist() == [0, pytest.approx(5)]
+
+
+def test_captions_are_sampled_as_often_as_they_are_likely():
+    torch.manual_seed(0)
+    decoder = Decoder(Settings(embedding_size=8, hidden_size=8, grid=1, layers=2), 7, 4, 4).eval()
+    decoder.bias.data[[PAD, START, END]] = torch.tensor([-50, -50, 2.0])
+    state = decoder.start(Features(torch.randn(1, 4), torch.randn(1, 1, 4)))
+    captions, counts = sample(decoder, state.repeated(20_000), 3).unique(dim=0, return_counts=True)
+    expected = decoder.log_likelihood(state.repeated(len(captions)), captions).exp()
+    assert expected.max() > 0.1
+    torch.testing.assert_close(counts / 20_000, expected, atol=0.01, rtol=0)
+
+
+def test_self_critical_epochs_raise_the_reward_and_can_be_added_later(project):
+    run = showtell.train(name="more", init="base", epochs=0, critical_epochs=4, critical_rate=0.01)
+    assert run.history[-1]["sample_cider"] > 1.1 * run.history[0]["sample_cider"]
+    showtell.train(name="base", resume=True, critical_epochs=1)
+    *_, forced, critical = open_run("base").history
+    assert "train_loss" in forced and "train_loss" not in critical and critical["epoch"] == 13

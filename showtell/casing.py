@@ -4,31 +4,33 @@ import itertools
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 _WORD = re.compile(r"(?<![\w'’])\w+(?:-\w+)*|(?<=\b\w['’])\w{3,}")  # not the "s" of "dog's", but "l'Italie"
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 
 
-def find_names(captions: Iterable[str], words: Iterable[str]) -> dict[str, str]:
+def find_names(captions: Sequence[str], words: Iterable[str]) -> dict[str, str]:
     """The words, and pairs of words such as "new york", that are mostly written with a capital."""
     known = {part for word in words for part in _WORD.findall(word)}
-    sentences = [part for caption in captions for part in _SENTENCE_END.split(unicodedata.normalize("NFC", caption))]
-    rows = [_WORD.findall(sentence) for sentence in sentences]
-    rows = [row for row in rows if len(row) < 3 or any(word.islower() for word in row)]  # not SHOUTED or Title Case
-    capitalised = {phrase.lower() for row in rows for phrase in _phrases(row) if _is_name(phrase)}
+    with_capitals = (caption for caption in captions if not caption[1:].islower())
+    capitalised = {phrase.lower() for phrase in _phrases(with_capitals) if _is_name(phrase)}
     uses: dict[str, Counter[str]] = defaultdict(Counter)
-    for phrase in (phrase for row in rows for phrase in _phrases(row) if phrase.lower() in capitalised):
-        uses[phrase.lower()][phrase] += 1
+    for phrase in _phrases(captions):
+        if phrase.lower() in capitalised:
+            uses[phrase.lower()][phrase] += 1
     usual = {key: max(counts, key=lambda phrase: (counts[phrase], phrase)) for key, counts in sorted(uses.items())}
     return {key: phrase for key, phrase in usual.items() if _is_name(phrase) and known.issuperset(key.split())}
 
 
-def _phrases(words: list[str]) -> Iterator[str]:
-    """A sentence's words and pairs. The first word's capital says nothing, unless it has more ("NASA")."""
-    words = words[1:] if words and words[0][1:] == words[0][1:].lower() else words
-    yield from words
-    yield from map(" ".join, itertools.pairwise(words))
+def _phrases(captions: Iterable[str]) -> Iterator[str]:
+    """The words and pairs of words whose case says something."""
+    for sentence in (part for text in captions for part in _SENTENCE_END.split(unicodedata.normalize("NFC", text))):
+        words = _WORD.findall(sentence)
+        if any(word.islower() for word in words):  # not SHOUTED or In Title Case
+            words = words[1:] if words[0][1:] == words[0][1:].lower() else words  # "A dog", but "NASA"
+            yield from words
+            yield from map(" ".join, itertools.pairwise(words))
 
 
 def _is_name(phrase: str) -> bool:

@@ -64,7 +64,8 @@ class Run:
         """A JSON list or object that holds only text."""
         with contextlib.suppress(ValueError, RecursionError):
             found: Any = json.loads(self.file(name).read_bytes())
-            if type(found) is kind and all(isinstance(x, str) for x in (found.values() if kind is dict else found)):
+            items = found.values() if isinstance(found, dict) else found
+            if isinstance(found, kind) and all(isinstance(item, str) for item in items):
                 return found
         raise self.damaged(name)
 

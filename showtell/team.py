@@ -65,7 +65,7 @@ def each(work: Callable[[], T]) -> list[T]:
 
 def led(work: Callable[[], T]) -> T:
     """The leader does the work, and all get its result."""
-    return each(work if leads() else lambda: None)[0]  # type: ignore[arg-type, return-value]
+    return each(work if leads() else lambda: None)[0]  # type: ignore[return-value]
 
 
 def mean(value: float) -> float:

@@ -76,7 +76,7 @@ class Decoder(nn.Module):
             nn.init.uniform_(self.embedding.weight, -0.1, 0.1)  # torch's default is large enough to drown the image
             self.output = nn.Linear(hidden, words, bias=False)
         if "first_input" in settings.image_input:  # the image lasts only as long as the memory cell keeps it
-            nn.init.ones_(self.lstm.bias_hh_l0[hidden : 2 * hidden])
+            nn.init.ones_(self.lstm.get_parameter("bias_hh_l0")[hidden : 2 * hidden])
         # A tied table is kept small for the output layer, and scaled up for the input.
         self.word_scale = size**0.5 if settings.tie_embeddings else 1.0
 

@@ -37,7 +37,7 @@ def make_recipe(asked: Mapping[str, Any], corpus: Corpus, parent: Run | None, pr
     vocabulary = (parent.vocabulary if parent else Vocabulary()).extended(captions, settings.min_count or 1)
     if not vocabulary.words:
         raise ShowtellError(f"No word occurs {settings.min_count} times in the training captions. Lower min_count.")
-    written = (caption for photo in corpus.training for caption in photo.captions)
+    written = [caption for photo in corpus.training for caption in photo.captions]
     vocabulary = Vocabulary(vocabulary.words, vocabulary.names | find_names(written, vocabulary.words))
     if cut := sum(len(tokens) > settings.max_length for tokens in captions):
         progress.notice(f"{cut:,} training captions are cut to max_length, {settings.max_length} words.")

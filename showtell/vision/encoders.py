@@ -98,7 +98,7 @@ def _network(spec: EncoderSpec, state: dict[str, Tensor]) -> Network:
         if spec.name.startswith(TIMM):
             from showtell.vision.networks import timm_models
 
-            return timm_models.build(spec.name.removeprefix(TIMM), state)
+            return timm_models.build(spec.name.removeprefix(TIMM), state, pretrained=spec.weights is None)
         from showtell.vision.networks import convolutional
 
         return convolutional.build(spec.name, state)

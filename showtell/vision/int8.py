@@ -9,7 +9,14 @@ from torch import Tensor, nn
 # Without VNNI instructions, two products are added in 16 bits, which weights of 8 bits would overflow.
 LARGEST_WEIGHT = 63
 ROTATED_CHANNELS = 32
-_FLOAT_OUTPUT = (1.0, 0, torch.float32, "none", [], "")  # scale, zero point, type, and no fused operation
+_FLOAT_OUTPUT: tuple[object, ...] = (
+    1.0,
+    0,
+    torch.float32,
+    "none",
+    [],
+    "",
+)  # scale, zero point, type, and no fused operation
 
 
 def is_supported() -> bool:

@@ -35,7 +35,10 @@ def siglip(tmp_path_factory):
     """timm's SigLIP, one block deep and with random weights, and those in a file like Google's."""
     torch.manual_seed(0)
     network = timm.create_model("vit_base_patch16_siglip_224", depth=1, act_layer="gelu_tanh", weight_init="skip")
-    state = {name: value.normal_(value.mean(), 0.03) for name, value in network.state_dict().items()}
+    state = {
+        name: value.normal_(float("norm" in name and "weight" in name), 0.03)
+        for name, value in network.state_dict().items()
+    }
     state["pos_embed"] = state["pos_embed"][0]
     for kind in ("weight", "bias"):
         for part, value in zip("qkv", state.pop(f"blocks.0.attn.qkv.{kind}").chunk(3), strict=True):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from showtell.errors import UsageError, suggest
-from showtell.vision.networks import Network
+from showtell.vision.networks import Network, load_into
 
 
 def configuration(name: str) -> Any:
@@ -23,18 +23,22 @@ def configuration(name: str) -> Any:
         raise UsageError(f"timm has no weights called '{name}'. {suggest(name, known)}") from error
 
 
-def build(name: str, state: Mapping[str, Tensor]) -> Network:
+def build(name: str, state: Mapping[str, Tensor], pretrained: bool) -> Network:
+    """timm renames the weights that it publishes where it must. It would let a user's wrong ones pass in silence."""
     configuration(name)
     with torch.random.fork_rng(devices=[]):
         weights = {"state_dict": dict(state), "custom_load": False}
-        module: Any = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=weights, num_classes=0).eval()
-    groups = timm.models.group_parameters(module, module.group_matcher(coarse=True), output_values=True)
+        module: Any = timm.create_model(name, pretrained, pretrained_cfg_overlay=weights, num_classes=0)
+    if not pretrained:
+        load_into(module, state)
+    groups = timm.models.group_parameters(module, module.group_matcher(coarse=True))
+    stages = [nn.ParameterList(map(module.get_parameter, groups[key])) for key in sorted(groups)]
 
     def run(pixels: Tensor) -> tuple[Tensor, Tensor]:
         features = module.forward_features(pixels)
         return module.forward_head(features, pre_logits=True), _as_maps(features, module.num_features)
 
-    return Network(module, [nn.ParameterList(groups[key]) for key in sorted(groups)], module, run)
+    return Network(module, stages, module, run)
 
 
 def _as_maps(features: Tensor, channels: int) -> Tensor:

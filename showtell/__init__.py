@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from showtell.captioner import Caption as Caption
     from showtell.captioner import Captioner as Captioner
+    from showtell.captioning.job import caption_files as caption_files
+    from showtell.captioning.media import caption_video as caption_video
     from showtell.comparison import compare as compare
     from showtell.errors import ShowtellError as ShowtellError
     from showtell.evaluation import evaluate as evaluate
@@ -26,6 +28,8 @@ _MODULES = {
     "Captioner": "captioner",
     "Progress": "progress",
     "ShowtellError": "errors",
+    "caption_files": "captioning.job",
+    "caption_video": "captioning.media",
     "compare": "comparison",
     "evaluate": "evaluation",
     "prepare": "preparation",

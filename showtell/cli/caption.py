@@ -2,74 +2,93 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 import showtell
 from showtell.cli import options
 from showtell.cli.console import TerminalProgress, say
-from showtell.cli.writers import WRITERS, Captioned, Format
-from showtell.errors import PhotoError, ShowtellError
-from showtell.progress import SILENT
+from showtell.progress import SILENT, Advance
 
 
 def caption(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Photos, or folders of them.")],
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Photos, videos, or folders of them.")],
     model: Annotated[
-        str | None, Option(metavar="RUN", help="A run's name or path. Default: the newest trained on photos.")
+        str | None,
+        Option(
+            metavar="RUN", help="A run's name or path, or builtin. Default: the newest trained on photos, or builtin."
+        ),
     ] = None,
     beam: options.Beam = None,
+    top: Annotated[int, Option(metavar="N", help="Show the N best captions, with their log-probabilities.")] = 1,
     distinct: options.Distinct = False,
     attention: Annotated[
         Path | None, Option(metavar="DIR", help="Draw where each word looked, one PNG a photo.")
     ] = None,
-    form: Annotated[Format, Option("--format", metavar="NAME", help="text, jsonl, csv or coco.")] = Format.text,
+    form: Annotated[
+        str | None,
+        Option(
+            "--format", metavar="NAME", help="text, jsonl, csv, coco or vtt. Default: by --output's ending, or text."
+        ),
+    ] = None,
     output: Annotated[Path | None, Option(metavar="FILE", help="Write to this file, not the terminal.")] = None,
+    sidecar: Annotated[
+        bool, Option("--sidecar", help="Write NAME.txt beside each photo, and NAME.vtt beside each video.")
+    ] = False,
     overwrite: options.Overwrite = False,
+    videos: Annotated[bool, Option("--videos", help="Also caption the videos in folders of photos.")] = False,
+    int8: Annotated[bool, Option("--int8", help="Run the encoder in 8 bits, which is faster on a CPU.")] = False,
     device: options.Device = "auto",
     debug: options.Debug = False,
 ) -> None:
-    """Caption photos."""
-    from showtell.files import replacing
-    from showtell.vision.folders import find_photos
-
-    photos, failures = find_photos(paths)
-    if not photos:
-        raise ShowtellError(" ".join(map(str, failures)))
-    unfound = len(failures)
-    overlays = [attention / f"{name}.png" if attention else None for name in photos.values()]
-    options.require_writable(overwrite, output, *overlays)
-    progress = TerminalProgress()
-    captioner = showtell.Captioner.load(model, device, progress)
-    results = captioner.stream(list(photos), beam, distinct=distinct, attention=attention is not None)
-    for failure in failures:
-        say(f"Skipped: {failure}", "red")
-
-    def captioned() -> Iterator[Captioned]:
-        # Captions that scroll by are their own progress, and --distinct shows a bar of its own.
-        counter = SILENT if distinct or (output is None and sys.stdout.isatty()) else progress
-        with counter.task("Captioning", len(photos), "photos") as advance:
-            for (path, name), overlay, result in zip(photos.items(), overlays, results, strict=True):
-                advance(1)
-                if isinstance(result, PhotoError):
-                    failures.append(result)
-                    say(f"Skipped: {result}", "red")
-                    continue
-                if overlay:
-                    result.draw_attention(path, overlay)
-                yield Captioned(path, name, result.text, result.log_prob)
-
-    with ExitStack() as stack:
-        stream: TextIO = sys.stdout
-        if output:
-            temporary = stack.enter_context(replacing(output))
-            stream = stack.enter_context(temporary.open("w", encoding="utf-8", errors="backslashreplace"))
-        for text in WRITERS[form](captioned()):
-            print(text, end="", file=stream, flush=True)
-        if len(failures) == unfound + len(photos):
-            raise Exit(1)  # leaves --output as it was
-    if failures:
+    """Caption photos and videos."""
+    try:
+        tally = showtell.caption_files(
+            paths,
+            model,
+            output=output or sys.stdout,
+            format=form,
+            sidecar=sidecar,
+            overwrite=overwrite,
+            beam=beam,
+            top=top,
+            distinct=distinct,
+            attention=attention,
+            videos=videos,
+            int8=int8,
+            device=device,
+            progress=_Progress(scrolling=output is None and sys.stdout.isatty()),
+        )
+    except KeyboardInterrupt:
+        if output or sidecar:
+            say("Stopped. Run the same command to go on.")
+        raise
+    if output and tally.captioned:
+        say(f"Wrote the captions of {_count(tally.captioned, 'file')} to {output}.")
+    if sidecar:
+        say(f"Wrote {_count(tally.sidecars_written, 'sidecar')}.")
+    if tally.skipped:
+        if tally.captioned:  # the reasons may have scrolled away
+            say(f"Skipped {_count(len(tally.skipped), 'file')}, named above.", "red")
         raise Exit(1)
+
+
+class _Progress(TerminalProgress):
+    """Captions that scroll by are their own progress, and would tear a bar."""
+
+    def __init__(self, scrolling: bool) -> None:
+        super().__init__()
+        self._scrolling = scrolling
+
+    @contextmanager
+    def task(self, description: str, total: int | None, unit: str) -> Iterator[Advance]:
+        task = SILENT.task if self._scrolling and description == "Captioning" else super().task
+        with task(description, total, unit) as advance:
+            yield advance
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

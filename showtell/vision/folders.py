@@ -1,4 +1,4 @@
-"""Finding the photos among files and folders."""
+"""Finding the photos and videos among files and folders."""
 
 import os
 from collections.abc import Iterable
@@ -7,27 +7,37 @@ from pathlib import Path
 from showtell.errors import PhotoError
 from showtell.files import walk
 from showtell.vision.images import PHOTO_ENDINGS
+from showtell.vision.video import is_video
 
 
-def find_photos(paths: Iterable[Path]) -> tuple[dict[Path, str], list[PhotoError]]:
-    """Each photo with a name of its own, in a stable order, and the paths that gave none.
+def find_media(
+    paths: Iterable[Path], *, photos: bool = True, videos: bool = False
+) -> tuple[dict[Path, str], list[PhotoError]]:
+    """Each file with a name of its own, in a stable order, and the paths that gave none.
 
-    A name is the photo's path below the folder given, or below the folder that several paths share.
+    `photos` and `videos` say what is taken from a folder. One that has no photos gives its videos in any case.
+    A name is the file's path below the folder given, or below the folder that several paths share.
     """
-    photos: dict[str, Path] = {}
+    files: dict[str, Path] = {}
     homes, failures = [], []
     for path in paths:
-        found = [file for file in walk(path) if file.suffix.lower() in PHOTO_ENDINGS] if path.is_dir() else [path]
         if not path.exists():
-            failures.append(PhotoError(f"There is no photo or folder at {path}. Check the path."))
-        elif not found:
-            failures.append(PhotoError(f"There are no photos in {path}. Check the path."))
+            failures.append(PhotoError(f"There is no file or folder at {path}. Check the path."))
+        elif found := (_below(path, photos, videos) if path.is_dir() else [path]):
+            homes.append(absolute(path if path.is_dir() else path.parent))
+            files |= {absolute(file): file for file in found}
         else:
-            homes.append(_absolute(path if path.is_dir() else path.parent))
-            photos |= {_absolute(file): file for file in found}
+            failures.append(PhotoError(f"There are no {'photos' if photos else 'videos'} in {path}. Check the path."))
     home = os.path.commonpath(homes) if homes else ""
-    return {file: Path(place).relative_to(home).as_posix() for place, file in photos.items()}, failures
+    return {file: Path(os.path.relpath(place, home)).as_posix() for place, file in files.items()}, failures
 
 
-def _absolute(path: Path) -> str:
+def absolute(path: Path) -> str:
     return os.path.normpath(path.absolute())  # not resolve(): a link keeps the name that the user sees
+
+
+def _below(folder: Path, photos: bool, videos: bool) -> list[Path]:
+    named = (file for file in walk(folder) if is_video(file) or (photos and file.suffix.lower() in PHOTO_ENDINGS))
+    # Reading a pipe would wait for ever. A broken link stays, to be reported.
+    files = [file for file in named if file.is_file() or not file.exists()]
+    return files if videos else [file for file in files if not is_video(file)] or files

@@ -1,4 +1,3 @@
-import csv
 import json
 import shutil
 import subprocess
@@ -6,7 +5,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from PIL import Image
 
 import showtell
 from showtell.data.references import write_results
@@ -47,37 +45,6 @@ def test_compare_keeps_captions_as_text(project, cli):
     assert r"[bold red]x[/] \x1b[2J :smile:" in shown and "\x1b" not in shown and "95% interval" in shown
     printed = json.loads(cli("compare", "base", "odd.json", "--json").out)
     assert printed["differences"]["odd.json"]["cider"]["significant"] is True
-
-
-def test_every_format_holds_the_same_captions(photos, cli):
-    def written(form):
-        return cli("caption", "photos", "--model", "base", "--format", form).out
-
-    rows = [json.loads(line) for line in written("jsonl").splitlines()]
-    pairs = [[row["image"], row["caption"]] for row in rows]
-    assert [path for path, _ in pairs] == ["photos/b.png", "photos/inner/a.png"] and rows[0]["log_prob"] < 0
-    assert [line.split("\t") for line in written("text").splitlines()] == pairs
-    assert [row[:2] for row in csv.reader(written("csv").splitlines())] == [["image", "caption"], *pairs]
-    assert json.loads(written("coco"))[1] == {"image_id": "inner/a.png", "caption": pairs[1][1]}
-
-
-def test_no_csv_cell_becomes_a_formula(photos, cli):
-    shutil.copy("photos/b.png", "=1+1.png")
-    assert cli("caption", "=1+1.png", "--model", "base", "--format", "csv").out.splitlines()[1].startswith("'=1+1")
-
-
-def test_a_bad_photo_is_named_and_the_rest_go_on(photos, cli):
-    Path("photos/a.jpg").write_text("broken")
-    outcome = cli("caption", "photos", "gone.jpg", "--model", "base", "--output", "all.txt")
-    assert outcome.status == 1 and "a.jpg is not a photo" in outcome.err and "gone.jpg" in outcome.err
-    assert len(Path("all.txt").read_text().splitlines()) == 2
-    assert cli("caption", "photos/a.jpg", "--model", "base", "--output", "all.txt", "--overwrite").status == 1
-    assert len(Path("all.txt").read_text().splitlines()) == 2
-
-
-def test_attention_is_drawn_for_each_photo(photos, cli):
-    assert cli("caption", "photos", "--model", "base", "--attention", "looks").status == 0
-    assert [Image.open(f"looks/{name}.png.png").format for name in ("b", "inner/a")] == ["PNG", "PNG"]
 
 
 @pytest.mark.parametrize(

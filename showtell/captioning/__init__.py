@@ -1,0 +1,1 @@
+"""Captioning files and folders into a stream, an output file or sidecars."""

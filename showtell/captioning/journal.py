@@ -1,0 +1,111 @@
+"""The captions that a job has made so far, from which a stopped job goes on.
+
+The first line says what made them, and each later line holds one file's captions. Lines are only ever added, so the
+worst that a kill or a full disk leaves is a last line that is cut off.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from showtell.captioning.formats import Captioned
+from showtell.errors import ShowtellError
+from showtell.vision.folders import absolute
+
+MARK = b"showtell unfinished captions, format 1: "
+
+
+class Journal:
+    def __init__(self, path: Path, file: BinaryIO) -> None:
+        self.path, self._file = path, file
+        self._lines: dict[str, tuple[str, int]] = {}  # each file's stamp and line's start; no caption stays in memory
+        file.seek(0)
+        first = file.readline(1000)
+        if not (first.startswith(MARK) or MARK.startswith(first)):
+            raise ShowtellError(f"{path} is in the way, and showtell did not write it. Move it, or use another name.")
+        self.maker = first[len(MARK) : -1].decode(errors="replace") if first.endswith(b"\n") else ""
+        if self.maker:
+            self._index()
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __contains__(self, path: Path) -> bool:
+        """A file that has changed since it was captioned does not count."""
+        place = absolute(path)
+        return place in self._lines and self._lines[place][0] == _stamp(path)
+
+    def restart(self, maker: str) -> None:
+        self._file.truncate(0)
+        self.maker, self._lines = maker, {}
+        self._append(MARK + maker.encode())
+
+    def add(self, path: Path, rows: list[Captioned]) -> None:
+        place, stamp = absolute(path), _stamp(path)
+        line = json.dumps([place, stamp, [(row.ranked, row.times) for row in rows]])
+        self._lines[place] = stamp, self._append(line.encode())
+
+    def rows(self, path: Path, name: str) -> list[Captioned]:
+        self._file.seek(self._lines[absolute(path)][1])
+        *_, rows = json.loads(self._file.readline())
+        return [Captioned(path, name, best[0], best[1], others, times) for (best, *others), times in rows]
+
+    def _append(self, line: bytes) -> int:
+        start = self._file.seek(0, 2)
+        self._file.write(line + b"\n")
+        self._file.flush()
+        return start
+
+    def _index(self) -> None:
+        whole = self._file.tell()
+        with suppress(ValueError, TypeError):
+            while (line := self._file.readline()).endswith(b"\n"):
+                place, stamp, _ = json.loads(line)
+                self._lines[place] = stamp, whole
+                whole += len(line)
+        self._file.truncate(whole)
+
+
+@contextmanager
+def open_journal(path: Path, target: object) -> Iterator[Journal]:
+    """The journal of the one job that may write `target`. It is kept only if the job stops with captions made."""
+    with _alone(path, target):
+        journal, finished = None, False
+        try:
+            with path.open("a+b") as file:
+                journal = Journal(path, file)
+                yield journal
+            finished = True
+        finally:
+            if finished or (journal is not None and not len(journal)):
+                path.unlink(missing_ok=True)
+
+
+@contextmanager
+def _alone(path: Path, target: object) -> Iterator[None]:
+    import filelock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = path.with_name(f".{path.name}.lock")
+    try:
+        held = filelock.FileLock(lock).acquire(timeout=0)
+    except filelock.Timeout:
+        raise ShowtellError(
+            f"Another showtell process is writing {target}. Wait for it to finish, then try again."
+        ) from None
+    with held:
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows removes it on release instead
+                lock.unlink()
+
+
+def _stamp(path: Path) -> str:
+    try:
+        status = path.stat()
+    except OSError:
+        return "gone"
+    return f"{status.st_size} {status.st_mtime_ns}"

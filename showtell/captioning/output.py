@@ -1,0 +1,32 @@
+"""The file that holds a whole job's captions. It appears only when it is complete."""
+
+import filecmp
+from collections.abc import Iterable
+from pathlib import Path
+
+from showtell.errors import ShowtellError
+from showtell.files import replacing
+
+
+def journal_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.partial")
+
+
+def require_free(path: Path, overwrite: bool) -> None:
+    if path.exists() and not path.is_file():
+        raise ShowtellError(f"{path} is a folder or a device. Give the name of a file.")
+    if path.exists() and not overwrite:
+        raise _taken(path)
+
+
+def write_output(path: Path, pieces: Iterable[str], overwrite: bool) -> None:
+    with replacing(path.resolve() if path.is_symlink() else path) as temporary:
+        with temporary.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(pieces)
+        # A file may have appeared while the job ran. It is the job's own if that was stopped at its very end.
+        if path.exists() and not overwrite and not filecmp.cmp(path, temporary, shallow=False):
+            raise _taken(path)
+
+
+def _taken(path: Path) -> ShowtellError:
+    return ShowtellError(f"{path} exists already. Choose another name, or add --overwrite.")

@@ -29,7 +29,7 @@ SHORTEST_SHOT = 0.4  # seconds
 NEIGHBOURS = 3  # frames on each side of a cut, if they are within SHORTEST_SHOT of it
 # Differences between thumbnails, as the mean over pixels and colours of 0 to 255.
 SMALLEST_JUMP = 10
-JUMP_OVER_MOTION = 2
+JUMP_OVER_MOTION = 1.25
 BLACK = 4
 
 
@@ -159,7 +159,7 @@ def _is_cut(before: Sequence[_Frame], after: Sequence[_Frame]) -> bool:
         return before[-1].is_black and not after[0].is_black  # a fade: its black belongs to the shot before
     jump = min(_difference(old, new) for old in before for new in after)
     motion = [_difference(*pair) for side in (before, after) for pair in itertools.pairwise(side)]
-    return jump > max(SMALLEST_JUMP, JUMP_OVER_MOTION * float(np.mean(motion or [0])))
+    return jump > SMALLEST_JUMP + JUMP_OVER_MOTION * float(np.mean(motion or [0]))
 
 
 def _difference(one: _Frame, other: _Frame) -> float:

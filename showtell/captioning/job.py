@@ -14,9 +14,9 @@ from showtell.captioner import PHOTOS_PER_YIELD, Captioner
 from showtell.captioning.formats import Captioned, Format, Layout, render
 from showtell.captioning.journal import Journal, open_journal
 from showtell.captioning.media import caption_each
-from showtell.captioning.output import journal_of, require_free, write_output
+from showtell.captioning.output import journal_of, remove_leftovers, require_free, write_output
 from showtell.captioning.request import Request, pick_format
-from showtell.captioning.sidecars import find_clashes, has_sidecar, write_sidecar
+from showtell.captioning.sidecars import find_clashes, has_sidecar, sidecar_of, write_sidecar
 from showtell.errors import PhotoError, ShowtellError
 from showtell.files import cache_folder
 from showtell.progress import SILENT, Progress
@@ -90,7 +90,7 @@ class _Job:
 
     def require_free_outputs(self) -> None:
         """Refuse before the work starts, not after it."""
-        for path in filter(None, [self.request.output, *map(self.request.overlay, self.files.values())]):
+        for path in self._outputs():
             require_free(path, self.request.overwrite)
 
     def run(self, captioner: Captioner, failures: Iterable[PhotoError], stream: TextIO | None) -> None:
@@ -107,7 +107,12 @@ class _Job:
         if self.request.output and self.journal and self._done:
             self._finish(self.request.output, self.journal, layout)
 
+    def _outputs(self) -> Iterator[Path]:
+        return filter(None, chain([self.request.output], map(self.request.overlay, self.files.values())))
+
     def _take_over(self, journal: Journal, maker: str) -> None:
+        if journal.maker:
+            remove_leftovers(chain(self._outputs(), map(sidecar_of, self.files if self.request.sidecar else ())))
         done = {path for path in self.files if path in journal and (has_sidecar(path) or not self.request.sidecar)}
         if done and journal.maker == maker:
             self._done = done

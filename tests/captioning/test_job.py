@@ -163,6 +163,7 @@ def test_a_stopped_job_replaces_only_the_sidecars_that_are_left(photos, caption,
     for photo in photos:
         photo.with_suffix(".txt").write_text("old")
     stop(4, sidecar=True, overwrite=True)
+    Path("in/.5.txt.123.tmp").write_text("what kill -9 leaves")
     assert caption(sidecar=True, overwrite=True).sidecars_written == 2 and "Replacing 2 " in listener.text
     assert "old" not in texts().values() and len(list(Path("in").iterdir())) == 12
 

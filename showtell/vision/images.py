@@ -1,6 +1,7 @@
 """The one image loader: any photo to the upright RGB picture that a person sees."""
 
 import io
+import re
 import struct
 import warnings
 from contextlib import suppress
@@ -44,6 +45,8 @@ _TO_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+# Profiles near sRGB, such as Adobe RGB and Display P3, are ignored, as they were when the encoders were trained.
+_FAR_FROM_SRGB = re.compile("prophoto|romm|wide ?gamut|2020|linear", re.IGNORECASE)
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, LookupError, struct.error)
 
 
@@ -123,6 +126,6 @@ def _to_srgb(image: Image.Image, profile: bytes) -> Image.Image:
 
     with suppress(ImageCms.PyCMSError, *_DAMAGE):  # a viewer ignores a damaged profile too
         own = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        if "sRGB" not in ImageCms.getProfileDescription(own):
+        if image.mode == "CMYK" or _FAR_FROM_SRGB.search(ImageCms.getProfileDescription(own)):
             return ImageCms.profileToProfile(image, own, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
     return image

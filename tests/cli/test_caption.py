@@ -95,6 +95,15 @@ def test_what_makes_no_sense_is_refused(arguments, fix, caption):
     assert (outcome.status, outcome.out) == (2, "") and fix in outcome.err and set(Path().iterdir()) == before
 
 
+def test_a_stopped_job_says_how_to_go_on(caption, monkeypatch):
+    def interrupted(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("showtell.captioning.job.write_sidecar", interrupted)
+    outcome = caption("photos", "--sidecar")
+    assert outcome.status == 130 and "same command" in outcome.err
+
+
 def test_excel_is_told_of_accents(caption):
     shutil.copy("photos/b.png", "é.png")
     assert caption("é.png", "--output", "out.csv").status == 0

@@ -71,16 +71,19 @@ for name in sys.argv[1:]: print(images.load_image(name, 99).size, {"pillow_heif"
     "extra", [{"exif": b"Exif\0\0II*\0\xff\xff\0\0"}, {"exif": b"Exif\0\0junk"}, {"icc_profile": b"junk"}]
 )
 @pytest.mark.parametrize("ending", ["jpg", "png"])
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 def test_damaged_metadata_does_not_spoil_a_photo(extra, ending, tmp_path):
     red_corner().save(tmp_path / f"a.{ending}", **extra)
     assert load_image(tmp_path / f"a.{ending}", 99).getpixel((0, 0)) == pytest.approx(RED, abs=5)
 
 
-def test_a_colour_profile_is_applied(tmp_path):
+@pytest.mark.parametrize(("name", "colour"), [("ROMM", BLUE), ("P3  ", RED)])
+def test_only_a_colour_profile_far_from_srgb_is_applied(name, colour, tmp_path):
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     swapped = profile.replace(b"rXYZ", b"____").replace(b"bXYZ", b"rXYZ").replace(b"____", b"bXYZ")
-    red_corner().save(tmp_path / "a.png", icc_profile=swapped.replace("sRGB".encode("utf-16-be"), b"\0B\0G\0R\0 "))
-    assert load_image(tmp_path / "a.png", 99).getpixel((0, 0)) == pytest.approx(BLUE, abs=2)
+    named = swapped.replace("sRGB".encode("utf-16-be"), name.encode("utf-16-be"))
+    red_corner().save(tmp_path / "a.png", icc_profile=named)
+    assert load_image(tmp_path / "a.png", 99).getpixel((0, 0)) == pytest.approx(colour, abs=2)
 
 
 def test_a_200_megapixel_photo_passes(tmp_path):
@@ -94,6 +97,7 @@ def test_a_200_megapixel_photo_passes(tmp_path):
 
 
 @pytest.mark.parametrize("side", [17_400, 100_000])
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_more_pixels_than_the_limit_are_refused_from_the_header(side, tmp_path):
     header = b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)
     chunks = b"\0\0\0\x0d" + header + struct.pack(">I", zlib.crc32(header)) + b"\0\0\0\0IDAT"

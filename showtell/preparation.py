@@ -4,18 +4,17 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from showtell.data.dataset import HOME, MANIFEST, Dataset, Photo
-from showtell.data.readers.annotations import Skipped
+from showtell.data.dataset import HOME, MANIFEST, SKIPPED_LIST, Dataset, Photo
+from showtell.data.readers.annotations import Reading, Skipped
+from showtell.data.schemes import checked_scheme
 from showtell.data.shapes import draw_shapes
 from showtell.data.source import Source, is_url, read_source
-from showtell.data.splits import limit_photos
-from showtell.errors import ShowtellError, UsageError
+from showtell.data.splits import copies_across_splits, limit_photos
+from showtell.errors import ShowtellError, UsageError, some
 from showtell.files import locate, write_text
 from showtell.progress import SILENT, Progress
 from showtell.settings import DEFAULT_ENCODER, DEFAULT_GRID, checked
 from showtell.vision.catalogue import EncoderSpec, encoder_spec
-
-SKIPPED_LIST = "skipped.txt"
 
 
 def prepare(
@@ -23,6 +22,10 @@ def prepare(
     source: str | Path | None = None,
     *,
     captions: str | Path | None = None,
+    file_column: str | None = None,
+    caption_column: str | None = None,
+    encoding: str | None = None,
+    splits: str | None = None,
     encoder: str = DEFAULT_ENCODER,
     weights: str | Path | None = None,
     grid: int = DEFAULT_GRID,
@@ -32,38 +35,59 @@ def prepare(
 ) -> Dataset:
     """Prepare `data/NAME` from `source`: a folder, an archive or an archive's URL.
 
-    Without a source, a data set prepared before is read from the same place again, `flickr8k` is
-    downloaded and `shapes` is drawn. Only photos that are not yet in the feature cache are encoded.
+    Without a source, a data set prepared before is read from the same place and in the same way again,
+    `flickr8k` and `coco` are downloaded and `shapes` is drawn. Only photos that are not yet in the feature
+    cache are encoded. `splits` is auto, karpathy, official or random.
     """
     if limit is not None and limit < 1:
         raise UsageError(f"--limit must be at least 1, not {limit}.")
     checked({"grid": grid}, "--grid")
     folder, spec = locate(name, HOME), encoder_spec(encoder, weights, grid)
-    origin = _origin(folder, source, captions)
-    drawn = folder.name == "shapes" and not origin
+    choices = {"file_column": file_column, "caption_column": caption_column, "encoding": encoding, "splits": splits}
+    origin = _origin(folder, source, captions, choices)
+    drawn = folder.name == "shapes" and not origin.keys() & {"source", "captions"}
     if drawn:
         found = Source(folder / "photos", draw_shapes(folder / "photos", limit), [])
     else:
-        captions_file = Path(origin["captions"]) if "captions" in origin else None
-        found = read_source(folder.name, origin.get("source"), captions_file, progress)
+        found = _read(folder.name, origin, progress)
     photos = tuple(limit_photos(found.photos, limit or len(found.photos)))
     settings = {"encoder": encoder, "weights": str(spec.weights or ""), "grid": grid}
     dataset = Dataset(folder, found.photo_folder, photos, settings, origin, drawn)
     dataset, unreadable = _encode(dataset, spec, device, progress)
     skipped = (*found.skipped, *unreadable)
     _list_skipped(folder / SKIPPED_LIST, skipped, progress)
+    _report_splits(dataset, progress)
     dataset.save()
     return dataset
 
 
-def _origin(folder: Path, source: str | Path | None, captions: str | Path | None) -> dict[str, str]:
+def _origin(
+    folder: Path, source: str | Path | None, captions: str | Path | None, choices: dict[str, str | None]
+) -> dict[str, str]:
+    """Where and how to read the data: as given now, and without a new source, as given before."""
     earlier = Dataset.load(folder).origin if (folder / MANIFEST).exists() else {}
     given = {
         key: str(place if is_url(place) else Path(place).expanduser().resolve())
         for key, place in {"source": source, "captions": captions}.items()
         if place is not None
     }
-    return given if source is not None else earlier | given
+    given |= {key: str(choice) for key, choice in choices.items() if choice is not None}
+    if source is not None:
+        return given
+    for key, option in {"source": "--from", "captions": "--captions"}.items():
+        if key in earlier and key not in given and not is_url(earlier[key]) and not Path(earlier[key]).exists():
+            raise ShowtellError(
+                f"{folder.name} was prepared from {earlier[key]}, which is no longer there. If it has moved, run: "
+                f"showtell prepare {folder.name} {option} NEW_PATH. No photo is encoded twice."
+            )
+    return earlier | given
+
+
+def _read(name: str, origin: dict[str, str], progress: Progress) -> Source:
+    reading = Reading(origin.get("file_column"), origin.get("caption_column"), origin.get("encoding"))
+    captions = Path(origin["captions"]) if "captions" in origin else None
+    scheme = checked_scheme(origin.get("splits", "auto"))
+    return read_source(name, origin.get("source"), captions, progress, reading, scheme)
 
 
 def _encode(dataset: Dataset, spec: EncoderSpec, device: str, progress: Progress) -> tuple[Dataset, list[Skipped]]:
@@ -93,3 +117,16 @@ def _list_skipped(path: Path, skipped: tuple[Skipped, ...], progress: Progress) 
     first = {entry.reason: entry.item for entry in reversed(skipped)}
     for reason, count in Counter(entry.reason for entry in skipped).items():
         progress.notice(f"Skipped {count:,} because {reason} (listed in {path}). The first: {first[reason]}")
+
+
+def _report_splits(dataset: Dataset, progress: Progress) -> None:
+    if groups := copies_across_splits(dataset.photos):
+        copies = [" = ".join(f"{photo.file} ({photo.split})" for photo in group[:3]) for group in groups]
+        progress.notice(
+            f"The same photo is in two splits under different names, which flatters scores: {some(copies)}. "
+            "Remove the copies, or put them in one split."
+        )
+    splits = {photo.split for photo in dataset.photos}
+    if "train" not in splits or splits == {"train"}:
+        job = "score" if "train" in splits else "train"
+        progress.notice(f"There are no photos to {job} on. Add more, or give --splits random to divide these.")

@@ -77,12 +77,21 @@ def test_yaml_as_windows_saves_it(encoding, tmp_path):
         ("epochs: 1\nepochs: 2\n", "line 2: epochs is given twice"),
         ("epochs:3", "space after the colon"),
         ("a: [", "line 1"),
+        ("epochs: 1:30", "epochs must be"),
+        ("a: " + "[" * 200, "more than 100 levels"),
+        ("k0: &k0 [x]\n" + "".join(f"k{n + 1}: &k{n + 1} [*k{n}, *k{n}]\n" for n in range(40)), "10,000 values"),
     ],
+    ids=lambda value: value[:20],
 )
 def test_ambiguous_yaml_is_refused(text, cause, tmp_path):
     (tmp_path / "c.yaml").write_text(text)
     with pytest.raises(UsageError, match=cause):
         read_settings(tmp_path / "c.yaml")
+
+
+def test_tabs_and_leading_zeros_mean_what_was_typed(tmp_path):
+    (tmp_path / "c.yaml").write_text("epochs:\t010\nbeam: 3\t# wide enough\n")
+    assert read_settings(tmp_path / "c.yaml") == {"epochs": 10, "beam": 3}
 
 
 def test_defaults_follow_the_size_of_the_data_and_spare_what_is_set():

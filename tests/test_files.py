@@ -1,7 +1,9 @@
+import random
+
 import pytest
 
 from showtell.errors import ShowtellError
-from showtell.files import exclusive, replacing, walk
+from showtell.files import MAX_BYTES, exclusive, parse_json, read_text, replacing, walk
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -25,3 +27,80 @@ def test_walking_is_ordered_and_survives_a_link_loop(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "a" / "loop").symlink_to(tmp_path)
     assert [path.relative_to(tmp_path).as_posix() for path in walk(tmp_path)] == ["z.jpg", "a/1.jpg", "b/2.jpg"]
+
+
+FRENCH = "Un café près de la fenêtre\nDeux filles à la plage\nUn garçon à vélo\n"
+TURKISH = "Bir köpek çimlerde koşuyor\nİki kız sahilde oynuyor\nDağda bisiklete binen bir adam\n"
+
+
+def saved(text, encoding, folder):
+    table = "".join(f"{number}.jpg,{line}\n" for number, line in enumerate(text.splitlines()))
+    (folder / "c.csv").write_bytes(table.encode(encoding))
+    return folder / "c.csv", table
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        *((encoding, FRENCH) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "mac_roman")),
+        ("cp1252", "Un niño en la montaña\nDos niñas en el jardín\n"),
+        ("cp1252", "A dog runs\n" * 2000 + "A boy’s crème brûlée, 5 €\n"),
+        ("cp1251", "Собака бежит по траве\nДве девочки играют на пляже\nМужчина едет на велосипеде\n"),
+        ("cp1251", "A dog runs\n" * 2000 + "Собака бежит по траве, а девочки играют на пляже\n"),
+        ("cp1253", "Ένας σκύλος τρέχει στο γρασίδι\nΔύο κορίτσια παίζουν στην παραλία\n"),
+        ("cp1250", "Pies biegnie po łące\nDwie dziewczynki bawią się na plaży\nMężczyzna jedzie na rowerze\n"),
+        ("cp932", "犬が芝生の上を走っている\n二人の女の子が浜辺で遊んでいる\n"),
+        ("gbk", "一只狗在草地上奔跑\n两个女孩在海滩上玩耍\n"),
+        ("big5", "一隻狗在草地上奔跑\n兩個女孩在海灘上玩耍\n"),
+    ],
+    ids=lambda value: value[:9],
+)
+def test_text_as_windows_and_macs_save_it(encoding, text, tmp_path):
+    path, table = saved(text, encoding, tmp_path)
+    notices = []
+    assert read_text(path, notice=notices.append) == table
+    assert len(notices) == (not encoding.startswith("utf"))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [("cp1254", TURKISH), ("cp1250", "Egy kutya fut a fűben\nEgy fiú biciklizik a templom előtt\n")],
+)
+def test_an_ambiguous_encoding_is_refused_until_it_is_named(encoding, text, tmp_path):
+    path, table = saved(text, encoding, tmp_path)
+    with pytest.raises(ShowtellError, match=f"could be .*{encoding}.*--encoding"):
+        read_text(path)
+    assert read_text(path, encoding) == table
+
+
+def test_a_named_encoding_spares_unicode_files_and_must_fit_the_others(tmp_path):
+    for encoding in ("utf-8", "utf-16"):
+        path, table = saved(TURKISH, encoding, tmp_path)
+        assert read_text(path, "cp1254") == table
+    with pytest.raises(ShowtellError, match="not ascii text"):
+        read_text(saved(TURKISH, "cp1254", tmp_path)[0], "ascii")
+
+
+def test_bytes_that_are_no_text_are_refused(tmp_path):
+    (tmp_path / "c.csv").write_bytes(random.Random(0).randbytes(5000))
+    with pytest.raises(ShowtellError, match="Save it as UTF-8"):
+        read_text(tmp_path / "c.csv")
+
+
+def test_a_huge_file_is_refused_unread(tmp_path):
+    with (tmp_path / "c.csv").open("wb") as file:
+        file.truncate(MAX_BYTES + 1)
+    with pytest.raises(ShowtellError, match="the limit is 500 MB"):
+        read_text(tmp_path / "c.csv")
+
+
+@pytest.mark.parametrize("depth", [101, 100_000])
+def test_json_nests_a_hundred_levels(depth):
+    assert parse_json("[" * 100 + "]" * 100, "c.json")
+    with pytest.raises(ShowtellError, match="more than 100 levels"):
+        parse_json("[" * depth + "]" * depth, "c.json")
+
+
+def test_a_repeated_json_key_is_refused():
+    with pytest.raises(ShowtellError, match=r"a\.jpg is given twice"):
+        parse_json('{"a.jpg": "one", "a.jpg": "two"}', "c.json")

@@ -7,7 +7,7 @@ from PIL import Image
 
 import showtell
 from showtell.data.dataset import open_dataset
-from showtell.errors import ShowtellError
+from showtell.errors import ShowtellError, UsageError
 
 
 def sizes(dataset):
@@ -68,7 +68,7 @@ def test_a_limit_draws_from_every_split_in_proportion(empty, encoder):
         ("nowhere", "no folder or archive"),
         ("Flicker8k_Dataset", "Found no captions.*--captions"),
         ("Flickr8k_text", "None of the captioned photos.*--from"),
-        ("Flickr8k_text/Flickr8k.token.txt", "not a folder or a zip"),
+        ("Flickr8k_text/Flickr8k.token.txt", "None of the captioned photos.*--from"),
     ],
 )
 def test_a_wrong_source_is_named_and_writes_nothing(source, message, empty, flickr, encoder):
@@ -84,3 +84,37 @@ def test_a_data_set_of_a_newer_format_is_neither_read_nor_replaced(project, enco
         with pytest.raises(ShowtellError, match=r"format 99.*Upgrade"):
             action()
     assert manifest.read_text() == newer
+
+
+def test_a_spreadsheet_is_prepared_with_its_choices_remembered_and_summed_up(empty, flickr, encoder, cli):
+    rows = [f"{number}_AB.JPG;Czerwony pies;Mały kot śpi;{'train' if number < 7 else 'test'}" for number in range(11)]
+    (empty / "list.csv").write_bytes("\r\n".join(["Zdjęcie;Uwagi;Opis;Split", *rows]).encode("cp1250"))
+    options = [text for key, value in encoder.items() for text in (f"--{key}", value)]
+    choices = ["--captions", "list.csv", "--caption-column", "opis", "--file-column", "1", "--encoding", "cp1250"]
+    outcome = cli("prepare", "mine", "--from", flickr / "Flicker8k_Dataset", *choices, *options)
+    table = [line.replace("│", " ").split() for line in outcome.out.splitlines()]
+    assert outcome.status == 0 and ["train", "7", "7", "21", "3"] in table and ["test", "3", "3", "9", "3"] in table
+    assert "Skipped 1 because the photo is missing" in outcome.err
+    assert (empty / "data/mine/skipped.txt").read_text().endswith("list.csv, line 12)\n")
+    assert {photo.captions for photo in showtell.prepare("mine", **encoder).photos} == {("Mały kot śpi",)}
+
+
+def test_the_same_bytes_in_two_splits_are_reported(empty, flickr, encoder, listener):
+    shutil.copy(flickr / "Flicker8k_Dataset/0_ab.jpg", flickr / "Flicker8k_Dataset/9_ab.jpg")
+    assert len(showtell.prepare("flickr8k", flickr, progress=listener, **encoder).photos) == 10
+    assert "flatters scores: 0_ab.jpg (train) = 9_ab.jpg (test)" in listener.text
+
+
+def test_a_moved_folder_is_named_and_costs_no_encoding(empty, flickr, encoder, listener):
+    before = showtell.prepare("mine", flickr, **encoder)
+    moved = flickr.rename(flickr.with_name("moved"))
+    with pytest.raises(ShowtellError, match=r"no longer there.*showtell prepare mine --from NEW_PATH"):
+        showtell.prepare("mine", **encoder)
+    assert showtell.prepare("mine", moved, progress=listener, **encoder).photos == before.photos
+    assert "Encoding with resnet18" not in listener.tasks
+
+
+@pytest.mark.parametrize(("option", "message"), [("splits", "Did you mean 'karpathy'"), ("encoding", "no encoding")])
+def test_a_misspelt_choice_is_a_usage_error(option, message, empty, flickr):
+    with pytest.raises(UsageError, match=message):
+        showtell.prepare("mine", flickr, **{option: "karpaty"})

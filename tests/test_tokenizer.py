@@ -175,6 +175,19 @@ def test_tokens_survive_a_round_trip(caption):
     assert tokenize(as_sentence(tokens)) == tokens
 
 
+@repeatable
+@given(st.lists(st.text("aéñüøßçœåşğıłčőабвяαβγώ", min_size=1), max_size=6))
+def test_words_of_any_alphabet_keep_their_letters(words):
+    assert tokenize(" ".join(words)) == words
+
+
+@repeatable
+@given(st.text("一只狗在跑犬がいるカメラแมว", max_size=20))
+def test_scripts_without_spaces_give_a_token_a_character(text):
+    assert tokenize(text) == list(text)
+    assert detokenize(tokenize(text)) == text
+
+
 def test_importing_and_scoring_load_no_slow_library():
     script = (
         "import sys, showtell.tokenizer, showtell.scoring.significance;"

@@ -12,12 +12,24 @@ from showtell.settings import DEFAULT_ENCODER, DEFAULT_GRID
 
 
 def prepare(
-    name: Annotated[str, Argument(metavar="NAME", help="flickr8k, shapes, or a name for your own data.")],
+    name: Annotated[str, Argument(metavar="NAME", help="flickr8k, flickr30k, coco, shapes, or your own name.")],
     source: Annotated[
         str | None, Option("--from", metavar="PATH|URL", help="A folder or archive with photos and captions.")
     ] = None,
     captions: Annotated[
         Path | None, Option(metavar="FILE", help="The captions, if they are not found by themselves.")
+    ] = None,
+    file_column: Annotated[
+        str | None, Option(metavar="NAME", help="The table's column of photos, by name or number.")
+    ] = None,
+    caption_column: Annotated[
+        str | None, Option(metavar="NAME", help="Its column of captions, or several, parted by commas.")
+    ] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="Of captions that are not Unicode, such as cp1250.")
+    ] = None,
+    splits: Annotated[
+        str | None, Option(metavar="SCHEME", help="auto, karpathy, official (the data's own) or random.")
     ] = None,
     encoder: Annotated[str, Option(metavar="NAME", help="resnet18, resnet50, resnet101 or vgg16.")] = DEFAULT_ENCODER,
     weights: Weights = None,
@@ -28,12 +40,15 @@ def prepare(
 ) -> None:
     """Read or download a data set, and encode its photos once into data/NAME."""
     from showtell.data.dataset import SPLITS
-    from showtell.tokenizer import tokenize
 
     dataset = showtell.prepare(
         name,
         source,
         captions=captions,
+        file_column=file_column,
+        caption_column=caption_column,
+        encoding=encoding,
+        splits=splits,
         encoder=encoder,
         weights=weights,
         grid=grid,
@@ -41,16 +56,6 @@ def prepare(
         device=device,
         progress=TerminalProgress(),
     )
-    rows = []
-    for split in SPLITS:
-        photos = dataset.split(split)
-        tokens = [tokenize(caption) for photo in photos for caption in photo.captions]
-        counts = (
-            len(photos),
-            len(tokens),
-            sum(map(len, tokens)),
-            len({word for own in tokens for word in own}),
-        )
-        rows.append([split, *(f"{count:,}" for count in counts)])
+    rows = [[split, *(f"{count:,}" for count in dataset.counts(split).values())] for split in SPLITS]
     show_table(str(dataset.folder), ["Split", "Photos", "Captions", "Words", "Different words"], rows)
     say("Next: showtell train")

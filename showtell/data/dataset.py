@@ -1,6 +1,7 @@
 """A prepared data set: which photos it has, their raw captions and their splits."""
 
 import json
+from collections import Counter
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,12 @@ from typing import Any
 from showtell.errors import ShowtellError, UsageError, some, suggest
 from showtell.files import locate, read_record, write_text
 from showtell.progress import SILENT, Progress
+from showtell.tokenizer import tokenize
 
 FORMAT = 1
 HOME = "data"
 MANIFEST = "manifest.json"
+SKIPPED_LIST = "skipped.txt"
 SPLITS = ("train", "val", "test")
 
 ImageId = int | str
@@ -32,7 +35,7 @@ class Dataset:
     photo_folder: Path
     photos: tuple[Photo, ...] = field(repr=False)
     encoder: dict[str, Any]  # the settings `encoder`, `weights` and `grid` of the last `prepare`
-    origin: dict[str, str]  # the `source` and `captions` of the last `prepare`, where given
+    origin: dict[str, str]  # where and how the last `prepare` read the data, as far as that was given
     drawn: bool = False  # the `shapes` set, which teaches nothing about photos
 
     @property
@@ -46,6 +49,13 @@ class Dataset:
 
     def path(self, photo: Photo) -> Path:
         return self.photo_folder / photo.file
+
+    def counts(self, split: str) -> dict[str, int]:
+        """How many photos, captions, words and different words a split has."""
+        photos = self.split(split)
+        captions = [caption for photo in photos for caption in photo.captions]
+        words = Counter(word for caption in captions for word in tokenize(caption))
+        return {"photos": len(photos), "captions": len(captions), "words": words.total(), "different_words": len(words)}
 
     def save(self) -> None:
         folder, photo_folder = self.folder.resolve(), self.photo_folder.resolve()

@@ -1,20 +1,16 @@
-"""Checked downloads and unpacked archives, both kept in the user's cache folder."""
+"""Checked downloads, kept in the user's cache folder."""
 
-import hashlib
-import shutil
-import tarfile
-import zipfile
-import zlib
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlparse
 
+from showtell.data.archives import DamagedArchiveError, require_room, short_hash, size_text, unpack
 from showtell.errors import ShowtellError
 from showtell.files import cache_folder, exclusive
 from showtell.progress import Advance, Progress
 
-ARCHIVE_ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 TIMEOUT = (5, 60)  # seconds to connect, and to wait for more data
 
 
@@ -22,16 +18,39 @@ TIMEOUT = (5, 60)  # seconds to connect, and to wait for more data
 class Download:
     url: str
     md5: str | None = None
+    size: int = 0  # in bytes, where it is known
+
+    @property
+    def path(self) -> Path:
+        name = Path(urlparse(self.url).path).name.strip(".") or "download"
+        return cache_folder() / "downloads" / short_hash(self.url) / name
+
+
+class DownloadError(ShowtellError):
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"{problem} Try again, or get the files another way and pass their folder with --from.")
+        self.problem = problem
 
 
 _FLICKR8K = "https://github.com/jbrownlee/Datasets/releases/download/Flickr8k"
+_COCO = "http://images.cocodataset.org"
 # The small archive comes first, so that a missing network shows before the long download.
 OFFICIAL = {
     "flickr8k": (
-        Download(f"{_FLICKR8K}/Flickr8k_text.zip", "bf6c1abcb8e4a833b7f922104de18627"),
-        Download(f"{_FLICKR8K}/Flickr8k_Dataset.zip", "f18a1e2920de5bd84dae7cf08ec78978"),
-    )
+        Download(f"{_FLICKR8K}/Flickr8k_text.zip", "bf6c1abcb8e4a833b7f922104de18627", 2_340_801),
+        Download(f"{_FLICKR8K}/Flickr8k_Dataset.zip", "f18a1e2920de5bd84dae7cf08ec78978", 1_115_419_746),
+    ),
+    "coco": (
+        Download(f"{_COCO}/annotations/annotations_trainval2014.zip", "0a379cfc70b0e71301e0f377548639bd", 252_872_794),
+        Download(f"{_COCO}/zips/val2014.zip", "a3d79f5ed8d289b7a7554ce06a5782b3", 6_645_013_297),
+        Download(f"{_COCO}/zips/train2014.zip", "0da8c0bd3d6becc4dcb32757491aca88", 13_510_573_713),
+    ),
 }
+KARPATHY = Download(
+    "https://cs.stanford.edu/people/karpathy/deepimagesent/caption_datasets.zip",
+    "4fa8c08369d22fe16e41dc124bd1adc2",
+    36_745_453,
+)
 
 
 class _Bar:
@@ -54,15 +73,31 @@ class _Bar:
         pass
 
 
+def fetch_unpacked(downloads: Sequence[Download], name: str, progress: Progress) -> list[Path]:
+    """A folder for each archive. What is still to be downloaded is stated first, and must have room."""
+    if size := sum(download.size for download in downloads if not download.path.exists()):
+        progress.notice(f"Downloading {name}, {size_text(size)}, into {cache_folder()}. Unpacking takes as much again.")
+        require_room(2 * size, f"Downloading and unpacking {name}")
+    return [_fetch_unpacked(download, progress) for download in downloads]
+
+
+def _fetch_unpacked(download: Download, progress: Progress) -> Path:
+    try:
+        return unpack(fetch(download, progress), progress)
+    except DamagedArchiveError as error:
+        download.path.unlink()  # with no checksum to go by, it would pass for whole the next time
+        raise DownloadError(f"{download.url} is not a whole zip or tar archive ({error.__cause__}).") from error
+
+
 def fetch(download: Download, progress: Progress) -> Path:
     """The downloaded file. A copy with the right checksum is not downloaded again."""
     import pooch
 
     pooch.get_logger().setLevel("ERROR")
-    name = Path(urlparse(download.url).path).name or "download"
-    folder = cache_folder() / "downloads" / _short_hash(download.url)
-    fix = "or get the files another way and pass their folder with --from."
-    with ExitStack() as stack:
+    name, folder = download.path.name, download.path.parent
+    with exclusive(folder), ExitStack() as stack:
+        for leftover in set(folder.glob("tmp*")) - {download.path}:  # of a process that was killed
+            leftover.unlink()
         bar = _Bar(progress, f"Downloading {name}", stack)
         downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=TIMEOUT)
         known_hash = download.md5 and f"md5:{download.md5}"
@@ -71,49 +106,6 @@ def fetch(download: Download, progress: Progress) -> Path:
         except OSError as error:
             status = getattr(getattr(error, "response", None), "status_code", None)
             cause = f"the server answered {status}" if status else "the connection failed or was cut off"
-            raise ShowtellError(
-                f"Could not download {download.url}: {error.strerror or cause}. Try again later, {fix}"
-            ) from error
+            raise DownloadError(f"Could not download {download.url}: {error.strerror or cause}.") from error
         except ValueError as error:
-            raise ShowtellError(
-                f"{name} from {download.url} has the wrong checksum and was discarded. Try again, {fix}"
-            ) from error
-
-
-def is_archive(path: Path) -> bool:
-    return path.is_file() and path.name.lower().endswith(ARCHIVE_ENDINGS)
-
-
-def unpack(archive: Path, progress: Progress) -> Path:
-    """The folder with the archive's files. It appears only once all of them are there."""
-    status = archive.stat()
-    home = cache_folder() / "unpacked" / _short_hash(f"{archive.name} {status.st_size} {status.st_mtime_ns}")
-    folder, partial = home / "files", home / "partial"
-    with exclusive(home):
-        if not folder.is_dir():
-            progress.notice(f"Unpacking {archive.name} into {folder}.")
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
-            _extract(archive, partial)
-            partial.rename(folder)
-    return folder
-
-
-def _extract(archive: Path, folder: Path) -> None:
-    # Neither call writes outside `folder`: zipfile strips ".." and roots, and the filter refuses them.
-    try:
-        if archive.suffix.lower() == ".zip":
-            with zipfile.ZipFile(archive) as zipped:
-                zipped.extractall(folder)
-        else:
-            with tarfile.open(archive) as tarred:
-                tarred.extractall(folder, filter="data")
-    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, RuntimeError) as error:
-        cause = str(error).splitlines()[0].rstrip(":")
-        raise ShowtellError(
-            f"Could not unpack {archive} ({cause}). Download it again, or unpack it and pass the folder."
-        ) from error
-
-
-def _short_hash(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+            raise DownloadError(f"{name} from {download.url} has the wrong checksum and was discarded.") from error

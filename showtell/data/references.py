@@ -3,16 +3,19 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from showtell.data.dataset import Dataset, ImageId, Photo
+from showtell.data.layouts import find_annotations
+from showtell.data.names import is_photo_name, parts, stem
 from showtell.data.readers import read_captions
-from showtell.data.readers.coco import json_id
+from showtell.data.readers.annotations import Annotations, Entry, Reading, cleaned, json_id
+from showtell.data.readers.documents import is_json_lines, without_wrapping
 from showtell.errors import ShowtellError, some
-from showtell.files import read_json, write_json
+from showtell.files import parse_json, read_text, walk, write_json
 from showtell.progress import Progress
 
 
@@ -36,14 +39,10 @@ class References:
         return cls(dataset.name, split, tuple(photos), dataset)
 
     @classmethod
-    def of_file(cls, path: Path, progress: Progress) -> "References":
-        annotations = read_captions(path)
-        photos = []
-        for entry in annotations.entries:
-            if entry.captions:
-                photos.append(Photo(entry.file if entry.id is None else entry.id, entry.file, "", (*entry.captions,)))
-            else:
-                annotations.skip("the photo has no caption", entry.file)
+    def of_file(cls, path: Path, progress: Progress, reading: Reading | None = None) -> "References":
+        """Every caption of a file in any layout that `prepare` reads, or of a folder that it would search."""
+        annotations = _annotations(path, reading or Reading(), progress)
+        photos = _photos(annotations, path)
         for reason in dict.fromkeys(skipped.reason for skipped in annotations.skipped):
             items = [skipped.item for skipped in annotations.skipped if skipped.reason == reason]
             progress.notice(f"Left {len(items):,} out of the references because {reason}: {some(items)}.")
@@ -74,13 +73,46 @@ class References:
         return replace(self, photos=tuple(photo for photo in self.photos if photo.id in captions))
 
 
+def _annotations(path: Path, reading: Reading, progress: Progress) -> Annotations:
+    if path.is_dir():
+        files = list(walk(path))
+        annotations = find_annotations(files, [file for file in files if is_photo_name(file.name)], reading)
+    else:
+        annotations = read_captions(path, reading)
+    if annotations is None:
+        raise ShowtellError(f"Found no captions in {path}. Give a file of human captions.")
+    if annotations.guessed:
+        progress.notice(f"Read {path} as {annotations.layout}.")
+    for notice in annotations.notices:
+        progress.notice(notice)
+    return annotations
+
+
+def _photos(annotations: Annotations, path: Path) -> list[Photo]:
+    """One for each photo, in however many spellings it is named."""
+    groups: dict[tuple[object, ...], list[Entry]] = {}
+    for entry in annotations.entries:
+        if entry.captions:
+            groups.setdefault((entry.home, entry.id, *parts(entry.file)), []).append(entry)
+        else:
+            annotations.skip("the photo has no caption", entry.file)
+    has_ids = len({group[0].id for group in groups.values()} - {None}) == len(groups)
+    photos = []
+    for first, *others in groups.values():
+        file = first.file.replace("\\", "/")
+        if path.is_dir():  # as `caption` names the photos of a folder
+            file = (
+                (first.home or path).absolute().joinpath(file).as_posix().removeprefix(f"{path.absolute().as_posix()}/")
+            )
+        captions = tuple(caption for entry in (first, *others) for caption in entry.captions)
+        photos.append(Photo(first.id if has_ids and first.id is not None else file, file, "", captions))
+    return photos
+
+
 def read_results(path: Path, references: References) -> dict[ImageId, str]:
     """A COCO results file's captions under the references' ids. A photo's file name serves as its id too."""
-    names = Counter(photo.file.rpartition("/")[2] for photo in references.photos)
-    known = {name: p.id for p in references.photos if names[name := p.file.rpartition("/")[2]] == 1}
-    known |= {photo.file: photo.id for photo in references.photos}
-    known |= {str(photo.id): photo.id for photo in references.photos}
-    rows = _rows(path)
+    known = _spellings(references.photos)
+    rows = [(_known_spelling(key, known), caption) for key, caption in _rows(path)]
     if unknown := [key for key, _ in rows if key not in known]:
         raise ShowtellError(
             f"{path} has {len(unknown):,} ids that are not in {references.label}: {some(unknown)}. The ids there "
@@ -92,15 +124,36 @@ def read_results(path: Path, references: References) -> dict[ImageId, str]:
     return {known[key]: caption for key, caption in rows}
 
 
+def _spellings(photos: Sequence[Photo]) -> dict[str, ImageId]:
+    """Each way to name a photo that fits only one: without its ending, by its name, by its path, and by its id."""
+    known: dict[str, ImageId] = {}
+    for spell in (stem, lambda file: "/".join(parts(file)[-1:]), lambda file: "/".join(parts(file)), str):
+        counts = Counter(names := [spell(photo.file) for photo in photos])
+        known |= {name: photo.id for name, photo in zip(names, photos, strict=True) if counts[name] == 1}
+    return known | {str(photo.id): photo.id for photo in photos}
+
+
+def _known_spelling(key: str, known: Mapping[str, ImageId]) -> str:
+    return key if key in known or (plain := "/".join(parts(key))) not in known else plain
+
+
 def _rows(path: Path) -> list[tuple[str, str]]:
-    document = read_json(path)
+    text = without_wrapping(read_text(path))
+    if is_json_lines(text):
+        lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+        document = [parse_json(line, f"{path}, line {number}") for number, line in lines]
+    else:
+        document = parse_json(text, path)
     form = 'A results file holds [{"image_id": ..., "caption": "..."}, ...].'
     if not isinstance(document, list) or not document:
         raise ShowtellError(f"{path} is not a list of results. {form}")
+    rows = []
     for number, row in enumerate(document, 1):
-        if not (isinstance(row, dict) and "image_id" in row and isinstance(row.get("caption"), str)):
+        key = row.get("image_id", row.get("image")) if isinstance(row, dict) else None
+        if key is None or not isinstance(row.get("caption"), str):
             raise ShowtellError(f"{path}, entry {number}, lacks an image_id or a caption as text. {form}")
-    return [(str(json_id(row["image_id"])), row["caption"]) for row in document]
+        rows.append((str(json_id(key)), cleaned(row["caption"], f"{path}, entry {number}")))
+    return rows
 
 
 def write_results(path: Path, captions: Mapping[ImageId, str]) -> None:

@@ -1,15 +1,19 @@
 """From a folder, archive or download to photos with their captions and splits."""
 
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
+from showtell.data.archives import is_archive, unpack
 from showtell.data.dataset import Photo
-from showtell.data.downloads import OFFICIAL, Download, fetch, is_archive, unpack
-from showtell.data.readers import find_annotations
-from showtell.data.readers.annotations import Annotations, Entry, Skipped
+from showtell.data.downloads import OFFICIAL, Download, fetch_unpacked
+from showtell.data.layouts import find_annotations, read_folder, read_named
+from showtell.data.matching import NO_SPLIT, match_photos
+from showtell.data.names import is_photo_name, spelled, stem
+from showtell.data.readers.annotations import Annotations, Entry, NotCaptionsError, Reading, Skipped
+from showtell.data.readers.flickr import apply_split_lists
+from showtell.data.schemes import apply_scheme, splits_from_folders
 from showtell.data.splits import draw_splits
 from showtell.errors import ShowtellError, UsageError
 from showtell.files import walk
@@ -23,100 +27,147 @@ class Source:
     skipped: list[Skipped]
 
 
+class _Tree:
+    """The files of some folders and unpacked archives."""
+
+    def __init__(self, roots: Sequence[Path]) -> None:
+        self.roots: list[Path] = []
+        self.files: list[Path] = []
+        self.photos: list[Path] = []
+        for root in roots:
+            self.add(root)
+
+    def add(self, root: Path) -> None:
+        self.roots.append(root)
+        self.files += (files := [path for path in walk(root) if path.is_file()])
+        self.photos += [path for path in files if is_photo_name(path.name)]
+
+    def has_photos_of(self, annotations: Annotations) -> bool:
+        stems = {stem(spelled(path.name)) for path in self.photos}
+        return any(stem(entry.file) in stems for entry in annotations.entries)
+
+
 def is_url(source: str | Path) -> bool:
     return str(source).startswith(("http://", "https://"))
 
 
-def read_source(name: str, source: str | None, captions: Path | None, progress: Progress) -> Source:
-    places = _places(name, source, progress)
+def read_source(
+    name: str,
+    source: str | None,
+    captions: Path | None,
+    progress: Progress,
+    reading: Reading | None = None,
+    scheme: str = "auto",
+) -> Source:
+    name, reading = name.lower(), reading or Reading()
+    source, captions = _completed(name, source, captions)
+    # A fault in the captions shows before a long download.
+    named = read_named(captions, reading) if captions and not (captions.is_dir() or is_archive(captions)) else None
+    tree = _Tree(_roots(name, source, progress))
     if captions and is_archive(captions):
-        places, captions = [*places, captions], None
-    files = [file for place in places for file in walk(_opened(place, progress))]
-    annotations = find_annotations(files, captions)
-    if annotations is None or not {_name(entry.file) for entry in annotations.entries} & _names(files):
-        # The captions, the photos or both may still be zipped, as they were downloaded.
-        nearby = [path for place in places if place.is_file() for path in place.parent.glob("*_text.zip")]
-        archives = [path for path in [*files, *nearby] if is_archive(path) and path not in places]
-        files += [file for archive in archives for file in walk(unpack(archive, progress))]
-        annotations = annotations or find_annotations(files)
-    if annotations is None:
-        raise ShowtellError(
-            f"Found no captions in {source}. Pass the folder that holds Flickr8k.token.txt or COCO's "
-            "annotations/captions_*.json with the photos, or name the captions file with --captions."
-        )
-    return _match_photos(annotations, files, source or name, progress)
+        tree.add(unpack(captions, progress))
+    annotations = _annotations(tree, named, source, captions, reading, progress)
+    for notice in annotations.notices:
+        progress.notice(notice)
+    nearby = [*tree.files, *(sorted(captions.parent.glob("*.*")) if captions and named else ())]
+    if not any(entry.split for entry in annotations.entries):
+        apply_split_lists(annotations, dict.fromkeys(nearby), reading.encoding)
+    if tree.photos:
+        apply_scheme(annotations, scheme, name, nearby, progress)
+    if not (found := match_photos(annotations, tree.files)):
+        raise _nothing_found(annotations, tree, source or name)
+    if scheme != "random" and not any(entry.split for entry in annotations.entries):
+        splits_from_folders(found, tree.roots)
+    return _with_splits(found, annotations, progress)
 
 
-def _places(name: str, source: str | None, progress: Progress) -> list[Path]:
+def _completed(name: str, source: str | None, captions: Path | None) -> tuple[str | None, Path | None]:
+    """A captions file that is given alone, under either option, stands for its folder too."""
+    if source and not captions and Path(source).is_file() and not is_archive(Path(source)):
+        return str(Path(source).parent), Path(source)
+    if not source and captions and name not in OFFICIAL:
+        return str(captions if captions.is_dir() else captions.parent), captions
+    return source, captions
+
+
+def _roots(name: str, source: str | None, progress: Progress) -> list[Path]:
     if source is None:
         if name not in OFFICIAL:
             raise UsageError(
                 f"showtell cannot download '{name}'. Say where it is: showtell prepare {name} --from PATH. "
-                f"Only {' and '.join([*OFFICIAL, 'shapes'])} need no --from."
+                f"Only {', '.join(OFFICIAL)} and shapes need no --from."
             )
-        return [fetch(download, progress) for download in OFFICIAL[name]]
+        return fetch_unpacked(OFFICIAL[name], name, progress)
     if is_url(source):
-        return [fetch(Download(source), progress)]
-    if not Path(source).exists():
+        return fetch_unpacked([Download(source)], name, progress)
+    if is_archive(path := Path(source)):
+        return [unpack(path, progress)]
+    if not path.is_dir():
         raise ShowtellError(f"There is no folder or archive at {source}. Check the path given to --from.")
-    return [Path(source)]
+    return [path]
 
 
-def _opened(place: Path, progress: Progress) -> Path:
-    if place.is_dir():
-        return place
-    if not is_archive(place):
+def _annotations(
+    tree: _Tree,
+    named: Annotations | None,
+    source: str | None,
+    captions: Path | None,
+    reading: Reading,
+    progress: Progress,
+) -> Annotations:
+    def search() -> Annotations | None:
+        if captions and captions.is_dir():
+            return read_folder(list(walk(captions)), tree.photos, reading)
+        return named or find_annotations(tree.files, tree.photos, reading)
+
+    # The captions, the photos or both may still be zipped, as they were downloaded.
+    beside = sorted(Path(source).parent.glob("*_text.zip")) if source and Path(source).is_file() else []
+    archives = [path for path in [*tree.files, *beside] if is_archive(path) and str(path) != source]
+    try:
+        annotations = search()
+    except NotCaptionsError:
+        if not archives:
+            raise
+        annotations = None
+    complete = annotations is not None and tree.has_photos_of(annotations)
+    for archive in archives:
+        if not complete or archive.name == "caption_datasets.zip":
+            tree.add(unpack(archive, progress))
+    if (annotations := search() if archives and not complete else annotations) is None:
         raise ShowtellError(
-            f"{place} is not a folder or a zip or tar archive. "
-            "Pass the photos' folder with --from, and a captions file with --captions."
+            f"Found no captions in {captions or source}. Add a CSV with the columns `file` and `caption`, or a "
+            "NAME.txt beside each photo, or name the captions file with --captions."
         )
-    return unpack(place, progress)
+    return annotations
 
 
-def _match_photos(annotations: Annotations, files: Sequence[Path], source: str, progress: Progress) -> Source:
-    by_name = defaultdict(list)
-    for path in files:
-        by_name[path.name.casefold()].append(path)
-    has_splits = any(entry.split for entry in annotations.entries)
-    found: dict[Path, Entry] = {}
-    for entry in annotations.entries:
-        paths = _best_matches(entry.file, by_name[_name(entry.file)])
-        if has_splits and not entry.split:
-            annotations.skip("the photo is in no split list", entry.file)
-        elif not entry.captions:
-            annotations.skip("the photo has no caption", entry.file)
-        elif not paths:
-            annotations.skip("the photo is missing", entry.file)
-        elif found.setdefault(paths[0], entry) is not entry:
-            annotations.skip("the photo is listed twice", entry.file)
-        elif any(path.stat().st_size != paths[0].stat().st_size for path in paths[1:]):
-            annotations.skip("different photos have this name", found.pop(paths[0]).file)
-    if not found:
-        example = f", such as {annotations.entries[0].file}," if annotations.entries else ""
-        raise ShowtellError(
-            f"None of the captioned photos{example} is in {source}. Pass a folder that holds them with --from."
-        )
+def _nothing_found(annotations: Annotations, tree: _Tree, source: str) -> ShowtellError:
+    captioned = [entry for entry in annotations.entries if entry.captions]
+    if not captioned or tree.has_photos_of(Annotations(captioned)):
+        first = annotations.skipped[-1 if captioned else 0]
+        return ShowtellError(f"No photo in {source} can be used: {first.reason}, for one: {first.item}. Repair that.")
+    here = f"The photos there have names such as {tree.photos[0].name}. " if tree.photos else ""
+    return ShowtellError(
+        f"None of the captioned photos, such as {captioned[0]}, is in {source}. "
+        f"{here}Pass a folder that holds them with --from."
+    )
+
+
+def _with_splits(found: dict[Path, Entry], annotations: Annotations, progress: Progress) -> Source:
+    given = {entry.split for entry in found.values()}
+    if "train" in {entry.split for entry in annotations.entries} and given != {None}:
+        for path in [path for path, entry in found.items() if not entry.split]:
+            annotations.skip(NO_SPLIT, found.pop(path))
+    elif None in given and len(given) > 1:
+        progress.notice("No training split was given, so the photos that are in no other make it up.")
     folder = Path(os.path.commonpath([path.parent for path in found]))
-    photos = [_photo(entry, path.relative_to(folder).as_posix()) for path, entry in found.items()]
-    if not has_splits:
-        progress.notice("No splits were given, so they are made by photo. Scores will not compare with papers.")
+    has_ids = len({entry.id for entry in found.values()} - {None}) == len(found)
+    photos = []
+    for path, entry in found.items():
+        file = path.relative_to(folder).as_posix()
+        own_id = entry.id if has_ids and entry.id is not None else file
+        photos.append(Photo(own_id, file, entry.split or "train", tuple(entry.captions)))
+    if given == {None}:
+        progress.notice("The splits are made here, by photo, so scores are not comparable with papers.")
         photos = draw_splits(photos)
     return Source(folder, sorted(photos, key=lambda photo: photo.file), annotations.skipped)
-
-
-def _photo(entry: Entry, file: str) -> Photo:
-    return Photo(file if entry.id is None else entry.id, file, entry.split or "", tuple(entry.captions))
-
-
-def _best_matches(file: str, paths: list[Path]) -> list[Path]:
-    """Of the files with the right name, those that also lie in the folders that the entry names."""
-    ending = "/" + PurePosixPath(file.replace("\\", "/")).as_posix()
-    return [path for path in paths if path.as_posix().endswith(ending)] or paths
-
-
-def _name(file: str) -> str:
-    return file.replace("\\", "/").rpartition("/")[2].casefold()
-
-
-def _names(files: Sequence[Path]) -> set[str]:
-    return {path.name.casefold() for path in files}

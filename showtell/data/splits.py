@@ -11,7 +11,7 @@ HELD_OUT_SHARE = 0.1
 
 def lot(photo: Photo) -> float:
     """A number in [0, 1) fixed by the photo's name, so that adding photos moves no other."""
-    digest = hashlib.sha256(photo.file.rpartition("/")[2].encode()).digest()
+    digest = hashlib.sha256(photo.file.rpartition("/")[2].encode(errors="surrogateescape")).digest()
     return int.from_bytes(digest[:8], "big") / 2**64
 
 
@@ -22,6 +22,14 @@ def draw_splits(photos: Sequence[Photo]) -> list[Photo]:
         return "val" if number < HELD_OUT_SHARE else "test" if number < 2 * HELD_OUT_SHARE else "train"
 
     return [replace(photo, split=split(lot(photo))) for photo in photos]
+
+
+def copies_across_splits(photos: Sequence[Photo]) -> list[list[Photo]]:
+    """Groups of photos that have the same bytes and are not all in one split."""
+    copies: dict[str, list[Photo]] = {}
+    for photo in photos:
+        copies.setdefault(photo.digest, []).append(photo)
+    return [group for group in copies.values() if len({photo.split for photo in group}) > 1]
 
 
 def hold_out(photos: Sequence[Photo]) -> tuple[list[Photo], list[Photo]]:

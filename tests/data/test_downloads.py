@@ -7,14 +7,18 @@ import socket
 import tarfile
 import threading
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 
 import showtell
 from showtell.data import downloads
-from showtell.data.downloads import Download, fetch, unpack
+from showtell.data.archives import unpack
+from showtell.data.downloads import Download, fetch, fetch_unpacked
+from showtell.data.source import read_source
 from showtell.errors import ShowtellError
 from showtell.progress import SILENT
+from tests.data.samples import coco_files, karpathy_file, write
 
 
 @pytest.fixture
@@ -34,6 +38,7 @@ def server(tmp_path, flickr, monkeypatch):
 
     with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=served)) as site:
         site.requests, site.cut_off, site.url = [], False, f"http://127.0.0.1:{site.server_port}"
+        site.folder = served
         site.files = [
             Download(f"{site.url}/{path.name}", hashlib.md5(path.read_bytes()).hexdigest())
             for path in sorted(served.iterdir())
@@ -57,7 +62,7 @@ def test_flickr8k_is_downloaded_once_with_progress(server, empty, encoder, liste
 def test_a_wrong_checksum_keeps_nothing(server, tmp_path):
     with pytest.raises(ShowtellError, match=r"wrong checksum.*--from"):
         fetch(Download(server.files[0].url, "0" * 32), SILENT)
-    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file() and path.name != ".lock"]
 
 
 def test_a_cut_off_download_is_reported_and_tried_afresh(server):
@@ -94,3 +99,74 @@ def test_a_tar_cannot_write_outside_its_folder(tmp_path):
         archive.addfile(tarfile.TarInfo("../outside.txt"), io.BytesIO())
     with pytest.raises(ShowtellError, match="Could not unpack"):
         unpack(tmp_path / "a.tar", SILENT)
+
+
+def test_a_tars_links_are_left_out(tmp_path):
+    link = tarfile.TarInfo("link")
+    link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path)
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        archive.addfile(link)
+        archive.addfile(tarfile.TarInfo("link/outside.txt"), io.BytesIO())
+    assert (unpack(tmp_path / "a.tar", SILENT) / "link/outside.txt").is_file()
+    assert not (tmp_path / "outside.txt").exists()
+
+
+def test_a_zip_from_powershell_keeps_its_folders_and_stays_inside(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("..\\photos\\a.jpg", "x")
+    assert (unpack(tmp_path / "a.zip", SILENT) / "photos/a.jpg").read_text() == "x"
+
+
+def test_an_archive_larger_than_the_disk_is_not_unpacked(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "big.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("zeros", bytes(2_000_000))
+    monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=1_000_000))
+    with pytest.raises(ShowtellError, match=r"needs 2\.0 MB.*SHOWTELL_CACHE"):
+        unpack(tmp_path / "big.zip", SILENT)
+
+
+def test_a_damaged_download_without_a_checksum_is_not_kept(server):
+    (server.folder / "mine.zip").write_text("<html>Sign in</html>")
+    with pytest.raises(ShowtellError, match="not a whole zip"):
+        read_source("mine", f"{server.url}/mine.zip", None, SILENT)
+    shutil.copy(server.folder / "Flickr8k_text.zip", server.folder / "mine.zip")
+    [folder] = fetch_unpacked([Download(f"{server.url}/mine.zip")], "mine", SILENT)
+    assert (folder / "Flickr8k.token.txt").is_file()
+
+
+@pytest.fixture
+def coco(server, tmp_path, monkeypatch):
+    """COCO's three archives and Karpathy's on the server."""
+    root = write(tmp_path / "coco", coco_files(2014) | {"his/dataset_coco.json": karpathy_file()})
+    for folder in ("annotations", "train2014", "val2014", "his"):
+        shutil.make_archive(server.folder / folder, "zip", root, folder)
+    archives = [Download(f"{server.url}/{name}.zip", size=10**9) for name in ("annotations", "train2014", "val2014")]
+    monkeypatch.setitem(downloads.OFFICIAL, "coco", archives)
+    monkeypatch.setattr(downloads, "KARPATHY", Download(f"{server.url}/his.zip"))
+    monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=server.free))
+    server.free = 7 * 10**9
+    return server
+
+
+def test_coco_is_downloaded_after_its_size_is_stated_and_gets_karpathys_split(coco, listener):
+    photos = read_source("coco", None, None, listener).photos
+    assert {photo.id: photo.split for photo in photos} == {1: "train", 2: "train", 3: "val", 4: "test"}
+    assert listener.notices[0].startswith("Downloading coco, 3.0 GB")
+    official = read_source("coco", None, None, SILENT, scheme="official").photos
+    assert {photo.id: photo.split for photo in official} == {1: "train", 2: "val", 3: "val", 4: "val"}
+    assert len(coco.requests) == 4
+
+
+def test_coco_is_not_downloaded_without_room(coco):
+    coco.free = 5 * 10**9
+    with pytest.raises(ShowtellError, match=r"needs 6\.0 GB .* 5\.0 GB are free"):
+        read_source("coco", None, None, SILENT)
+    assert not coco.requests
+
+
+def test_without_karpathys_file_coco_goes_on_unless_it_was_asked_for(coco, listener):
+    (coco.folder / "his.zip").unlink()
+    assert {photo.split for photo in read_source("coco", None, None, listener).photos} == {"train", "val"}
+    assert "Karpathy's split is not at hand" in listener.text
+    with pytest.raises(ShowtellError, match=r"answered 404.*caption_datasets\.zip"):
+        read_source("coco", None, None, SILENT, scheme="karpathy")

@@ -1,30 +1,49 @@
 """Annotation files, one module a layout."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from showtell.data.readers.annotations import Annotations
-from showtell.data.readers.coco import is_coco_file, read_coco_file
-from showtell.data.readers.flickr import apply_split_lists, is_token_file, read_token_file
-from showtell.errors import ShowtellError, some
+from showtell.data.readers.annotations import Annotations, NotCaptionsError, Reading
+from showtell.data.readers.documents import read_document, without_wrapping
+from showtell.data.readers.flickr import line_form, read_lines
+from showtell.data.readers.tables import read_table
+from showtell.errors import ShowtellError
+from showtell.files import read_text
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers", ".parquet")
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_captions(path: Path) -> Annotations:
-    """One annotation file, in the layout that its name suggests."""
-    return read_coco_file(path) if path.suffix.lower() == ".json" else read_token_file(path)
+def read_captions(path: Path, reading: Reading | None = None) -> Annotations:
+    """One annotation file, in the layout that its content has."""
+    reading, notices = reading or Reading(), list[str]()
+    refuse_workbook(path)
+    annotations = _read(read_text(path, reading.encoding, notices.append), path, reading)
+    if not annotations.entries:
+        first = annotations.skipped[:1]
+        cause = f" ({first[0].reason}: {first[0].item})" if first else ""
+        raise NotCaptionsError(f"{path} has no captions{cause}. Give a file with photos' names and their captions.")
+    annotations.notices += notices
+    for entry in annotations.entries:
+        entry.home = path.parent
+    return annotations
 
 
-def find_annotations(files: Sequence[Path], captions: Path | None = None) -> Annotations | None:
-    """The captions and splits that `files` hold, or None if no layout is known."""
-    found = [captions] if captions else [path for path in files if is_token_file(path)]
-    if len(found) > 1:
-        raise ShowtellError(f"There are several captions files: {some(found)}. Choose one with --captions.")
-    if found:
-        annotations = read_captions(found[0])
-        if found[0].suffix.lower() != ".json":
-            apply_split_lists(annotations, sorted({*files, *found[0].parent.iterdir()}))
-        return annotations
-    if parts := [read_coco_file(path) for path in files if is_coco_file(path)]:
-        entries = [entry for part in parts for entry in part.entries]
-        return Annotations(entries, [skipped for part in parts for skipped in part.skipped])
-    return None
+def _read(text: str, path: Path, reading: Reading) -> Annotations:
+    bare = without_wrapping(text)
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or bare[:100].lstrip().startswith(('{"', '[{"', "{\n")):
+        return read_document(bare, path, reading)
+    lines = text.split("\n")
+    if not (reading.file_column or reading.caption_column) and (form := line_form(lines)):
+        return read_lines(lines, form, path)
+    return read_table(lines, path, reading)
+
+
+def refuse_workbook(path: Path) -> None:
+    if not path.is_file():
+        return
+    with path.open("rb") as file:
+        if path.suffix.lower() in WORKBOOKS or file.read(4) in _WORKBOOK_SIGNATURES:
+            raise ShowtellError(
+                f"{path} is a workbook or another binary file, and showtell reads text. "
+                "Save it as CSV (in Excel: File, Save As, CSV UTF-8), and give that file."
+            )

@@ -1,8 +1,38 @@
 """What every reader gives back: captions by photo, and whatever it had to leave out."""
 
+import codecs
+import re
+import unicodedata
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from showtell.data.dataset import ImageId
+from showtell.errors import ShowtellError, UsageError
+
+MAX_CAPTION_LENGTH = 10_000
+# Line breaks, tabs, no-break spaces and other control characters, with the spaces that follow them.
+_BREAKS = re.compile("[\x00-\x1f\x7f-\xa0\u2028\u2029\u202f][\x00-\x20\x7f-\xa0]*")
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\ufeff\ud800-\udfff]")
+_NO_WORDS = re.compile(r"[\W_]*|#(?:N/A|NAME\?|REF!|VALUE!|DIV/0!)")
+
+
+class NotCaptionsError(ShowtellError):
+    """The file holds something else. A search for captions passes over it."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user said about the captions file."""
+
+    file_column: str | None = None
+    caption_column: str | None = None  # several are parted by commas
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except LookupError:
+            raise UsageError(f"There is no encoding called '{self.encoding}'. Give one such as cp1252.") from None
 
 
 @dataclass
@@ -13,6 +43,11 @@ class Entry:
     id: ImageId | None = None  # the data set's own id, where it has one
     split: str | None = None
     captions: list[str] = field(default_factory=list)
+    place: str = ""  # the file and line that first name it
+    home: Path | None = None  # the folder of that file
+
+    def __str__(self) -> str:
+        return f"{self.file} ({self.place})" if self.place else self.file
 
 
 @dataclass(frozen=True)
@@ -25,12 +60,49 @@ class Skipped:
 class Annotations:
     entries: list[Entry] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    layout: str = ""
+    guessed: bool = False  # nothing in the file says that its words are captions
+    _known: dict[tuple[str, str | None], Entry] = field(default_factory=dict, repr=False)
+
+    def entry(self, file: str, place: str, split: str | None = None) -> Entry:
+        """The photo's entry, made when it is first named."""
+        if (file, split) not in self._known:
+            self._known[file, split] = Entry(file, split=split, place=place)
+            self.entries.append(self._known[file, split])
+        return self._known[file, split]
 
     def skip(self, reason: str, item: object) -> None:
         self.skipped.append(Skipped(reason, str(item)))
 
-    def add_caption(self, entry: Entry, caption: str, place: str) -> None:
-        if caption.strip():
-            entry.captions.append(caption.strip())
+    def add_caption(self, entry: Entry, caption: object, place: str) -> None:
+        if not isinstance(caption, str | None):
+            self.skip("the caption is not text", place)
+        elif _NO_WORDS.fullmatch(caption := cleaned(caption or "", place)):
+            self.skip("the caption has no words" if caption else "the caption is empty", place)
         else:
-            self.skip("the caption is empty", place)
+            entry.captions.append(caption)
+
+    def extend(self, other: "Annotations") -> None:
+        self.entries += other.entries
+        self.skipped += other.skipped
+        self.notices += other.notices
+        self.layout, self.guessed = other.layout, self.guessed or other.guessed
+
+
+def cleaned(caption: str, place: str) -> str:
+    """The caption on one line, with nothing in it that cannot be seen."""
+    if len(caption := caption.strip()) > MAX_CAPTION_LENGTH:
+        raise ShowtellError(
+            f"{place}: the caption has {len(caption):,} characters, and the limit is {MAX_CAPTION_LENGTH:,}. "
+            "Shorten or remove it."
+        )
+    return unicodedata.normalize("NFC", _BREAKS.sub(" ", _INVISIBLE.sub("", caption))).strip()
+
+
+def json_id(value: object) -> ImageId:
+    """Ids that passed through a data frame come back as 42.0."""
+    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
+        return int(value)
+    text = str(value).strip()
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text

@@ -1,57 +1,73 @@
-"""Flickr token files (`photo.jpg#0<TAB>caption`) and the split lists that come with them."""
+"""Lines of `photo.jpg#0<TAB>caption` or `photo.jpg: caption`, and the split lists that come with them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 
+from showtell.data.names import PHOTO_ENDING, split_named, stem
 from showtell.data.readers.annotations import Annotations, Entry
-from showtell.errors import ShowtellError
 from showtell.files import read_text
 
 # A spreadsheet may have quoted the cells, and put its own separator in the tab's place.
-_LINE = re.compile(r'"?(?P<file>[^\t]+?)(?:#[a-z]+)?#\d+"?(?:[\s,;]\s*(?P<caption>.*))?')
+_TOKEN = re.compile(
+    rf'"?(?P<file>[^\t,;|]{{1,255}}?{PHOTO_ENDING}(?:\.\d)?|[^\s,;|#]+)(?:#[a-z]+)?#\d+"?'
+    r"(?: *[\s,;]\s*(?P<caption>.*))?"
+)
+_TYPED = re.compile(rf"(?P<file>[^\t,;|]{{1,255}}?{PHOTO_ENDING})(?: *:| +[-–—=] | +(?![ \t,;|]))\s*(?P<caption>.*)")
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
-_LISTS = {"trainimages.txt": "train", "devimages.txt": "val", "testimages.txt": "test"}
+_LIST = re.compile(r"(train|val|valid|validation|dev|test)[_.-]?(?:images|list|ids)?\.(?:txt|lst)\Z", re.IGNORECASE)
 
 
-def is_token_file(path: Path) -> bool:
-    name = path.name.lower()
-    return name.endswith((".token", ".token.txt")) and ".lemma." not in name
+def line_form(lines: Sequence[str]) -> re.Pattern[str] | None:
+    """The form that at least half of the first lines have, if any."""
+    first = list(islice(filter(None, (line.strip(" \t,;") for line in lines)), 50))
+    fitting = (form for form in (_TOKEN, _TYPED) if 2 * sum(map(bool, map(form.fullmatch, first))) >= len(first) > 0)
+    return next(fitting, None)
 
 
-def read_token_file(path: Path) -> Annotations:
-    annotations = Annotations()
-    entries: dict[str, Entry] = {}
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+def read_lines(lines: Sequence[str], form: re.Pattern[str], path: Path) -> Annotations:
+    annotations = Annotations(layout="a token file" if form is _TOKEN else "a photo and a caption a line")
+    annotations.guessed = form is _TYPED  # notes on photos look the same
+    for number, line in enumerate(lines, 1):
         place = f"{path}, line {number}"
-        if match := _LINE.fullmatch(line.strip()):
-            entry = entries.setdefault(match["file"], Entry(match["file"]))
+        if match := form.fullmatch(line.strip()):
             caption, _, rest = (match["caption"] or "").partition("\t")
-            quoted = _QUOTED.fullmatch(caption)
-            annotations.add_caption(entry, quoted[1].replace('""', '"') if quoted else caption, place)
+            caption = unquoted(caption)
+            annotations.add_caption(annotations.entry(match["file"], place), caption, place)
             if rest:
                 annotations.skip("the text after a second tab is not part of the caption", place)
-        elif line.strip():
-            annotations.skip("the line is not of the form photo.jpg#0<TAB>caption", place)
-    if not entries:
-        raise ShowtellError(
-            f"{path} has no line of the form photo.jpg#0<TAB>caption. Give a Flickr token file or a COCO captions file."
-        )
-    annotations.entries = list(entries.values())
+        elif line.strip(" \t,;`"):
+            annotations.skip("the line is not a photo's name and then a caption", place)
     return annotations
 
 
-def apply_split_lists(annotations: Annotations, files: Iterable[Path]) -> None:
-    """Give each photo the split whose list names it, if there are lists among `files`."""
-    splits: dict[str, str] = {}
-    for path in files:
-        for ending, split in _LISTS.items():
-            if path.name.lower().endswith(ending):
-                for name in filter(None, map(str.strip, read_text(path).split("\n"))):
-                    if splits.setdefault(name, split) != split:
-                        raise ShowtellError(
-                            f"{path} lists {name}, which is in the {splits[name]} split too. Keep it in one list."
-                        )
+def unquoted(cell: str) -> str:
+    """Without the quotes that a spreadsheet puts around a cell."""
+    quoted = _QUOTED.fullmatch(cell.strip())
+    return quoted[1].replace('""', '"') if quoted else cell
+
+
+def apply_split_lists(annotations: Annotations, files: Iterable[Path], encoding: str | None) -> None:
+    """Give each photo the split whose list names it, with or without its folder and its ending."""
+    by_stem: dict[str, list[Entry]] = {}
     for entry in annotations.entries:
-        entry.split = splits.pop(entry.file, None)
-    annotations.entries += [Entry(name, split=split) for name, split in splits.items()]
+        by_stem.setdefault(stem(entry.file), []).append(entry)
+    for path in files:
+        if not (named := _LIST.search(path.name)):
+            continue
+        lines = enumerate(read_text(path, encoding).split("\n"), 1)
+        names = {unquoted(line).strip(): f"{path}, line {number}" for number, line in lines if line.strip()}
+        if any(stem(name) in by_stem for name in names):
+            for name, place in names.items():
+                _assign(annotations, by_stem.get(stem(name), []), Entry(name, None, split_named(named[1]), [], place))
+
+
+def _assign(annotations: Annotations, namesakes: list[Entry], listed: Entry) -> None:
+    entries = [entry for entry in namesakes if entry.file == listed.file] or namesakes
+    if not entries:
+        annotations.entries.append(listed)
+    for entry in entries:
+        if entry.split not in (None, listed.split):  # matching the photos reports it
+            annotations.entries.append(Entry(entry.file, entry.id, listed.split, entry.captions[:], listed.place))
+        entry.split = entry.split or listed.split

@@ -1,0 +1,55 @@
+"""What the names of files, folders and splits mean, however they are spelled."""
+
+import os
+import re
+import unicodedata
+from pathlib import Path
+
+PHOTO_ENDING = r"\.(?i:jpe?g|jpe|jfif|png|webp|avif|hei[cf]|hif|bmp|gif|tiff?|p[pg]m)"
+_ENDING = re.compile(rf"{PHOTO_ENDING}\Z")
+_COCO_2014 = re.compile(r"^coco_(?:train|val|test)201[45]_")
+_SPLITS = {
+    **dict.fromkeys(["train", "training", "restval"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+
+
+def is_photo_name(name: str) -> bool:
+    return _ENDING.search(name) is not None
+
+
+def folded(text: str) -> str:
+    """The same for names that differ in letter case, or in how their accents are stored."""
+    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.casefold()).replace("\xa0", " ")
+
+
+def parts(file: str) -> tuple[str, ...]:
+    """The folded folders and name of a path as Windows or any other system writes it."""
+    return tuple(part for part in folded(file).replace("\\", "/").split("/") if part not in ("", "."))
+
+
+def spelled(path: Path | str) -> str:
+    """A path on disk as text, under a locale that is not UTF-8 too."""
+    return os.fsencode(path).decode("utf-8", "surrogateescape")
+
+
+def stem(file: str) -> str:
+    """A photo's folded name without its folders, its ending and the prefix that COCO dropped in 2017."""
+    return _COCO_2014.sub("", _ENDING.sub("", folded(file).replace("\\", "/").rpartition("/")[2]))
+
+
+def key(file: str) -> str:
+    """The stem without its leading zeros, which ids lack and spreadsheets drop."""
+    return stem(file).lstrip("0")
+
+
+def split_named(word: str) -> str | None:
+    """The split that a cell or a folder's name stands for, as in `Validation` and `train2017`."""
+    return _SPLITS.get(word.strip().lower().rstrip("0123456789"))
+
+
+def split_in(name: str) -> str | None:
+    """The one split that a file's name mentions, as in `captions_val2017.json`."""
+    splits = {split_named(word) for word in re.findall("[a-z]+", name.lower())} - {None}
+    return splits.pop() if len(splits) == 1 else None

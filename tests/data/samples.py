@@ -1,0 +1,39 @@
+"""Small data sets as files. Reading them never opens a photo, so any bytes will do for one."""
+
+import json
+
+COCO_FOLDERS = {1: "train", 2: "val", 3: "val", 4: "val"}
+
+
+def write(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return root
+
+
+def photos(*names):
+    return {name: name for name in names}
+
+
+def coco_name(number, year):
+    return f"COCO_{COCO_FOLDERS[number]}2014_{number:012}.jpg" if year == 2014 else f"{number:012}.jpg"
+
+
+def coco_files(year):
+    files = photos(*(f"{split}{year}/{coco_name(number, year)}" for number, split in COCO_FOLDERS.items()))
+    for split in ("train", "val"):
+        numbers = [number for number in COCO_FOLDERS if COCO_FOLDERS[number] == split]
+        images = [{"id": number, "file_name": coco_name(number, year)} for number in numbers]
+        rows = [{"image_id": number, "caption": f"Photo {number}"} for number in numbers]
+        files[f"annotations/captions_{split}{year}.json"] = json.dumps({"images": images, "annotations": rows})
+    return files | {f"annotations/instances_val{year}.json": "never read"}
+
+
+def karpathy_file():
+    images = [
+        {"filepath": f"{COCO_FOLDERS[number]}2014", "filename": coco_name(number, 2014), "cocoid": number}
+        | {"split": split, "sentences": [{"raw": f"Photo {number}"}]}
+        for number, split in enumerate(["train", "restval", "val", "test"], 1)
+    ]
+    return json.dumps({"images": images})

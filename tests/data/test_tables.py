@@ -1,0 +1,81 @@
+import pytest
+
+from showtell.data.readers import read_captions
+from showtell.data.readers.annotations import Reading
+from showtell.errors import ShowtellError
+
+CAPTIONS = {"a.jpg": ['A "stop" sign, red', "Player #1 runs"], "b c.png": ["A café"]}
+ROWS = 'a.jpg,"A ""stop"" sign, red"\na.jpg,Player #1 runs\nb c.png,A café\n'
+TABLES = {
+    "kaggle": "image,caption\n" + ROWS,
+    "no header": ROWS,
+    "titles and empty rows": "sep=,\nMy photos,\nExported,today\n,\n\n File Name ,CAPTION\n" + ROWS + ",\n,\n",
+    "another language": "Kuva,Kuvaus\n" + ROWS,
+    "repeated header": "file,text\n" + ROWS + "file,text\n",
+    "fenced": "```csv\nfile,caption\n" + ROWS + "```\n",
+    "no quotes": 'file,caption\na.jpg,A "stop" sign, red\na.jpg,Player #1 runs\nb c.png,A café',
+    "no quotes or header": 'a.jpg,A "stop" sign, red\na.jpg,Player #1 runs\nb c.png,A café',
+    "semicolons": 'id;text;photo;\n1;A "stop" sign, red;a.jpg;\n2;Player #1 runs;a.jpg;\n3;A café;b c.png;',
+    "several columns": 'file\tCaption 1\tCaption 2\tcomment\na.jpg\tA "stop" sign, red\tPlayer #1 runs\tok\n'
+    "b c.png\tA café",
+    "a list in a cell": """file,captions\na.jpg,"['A ""stop"" sign, red', 'Player #1 runs']"\nb c.png,['A café']""",
+    "a line break": 'file,caption\na.jpg,"A ""stop""\nsign, red" \na.jpg,Player #1 runs\nb c.png,A café',
+    "rows in one cell": '"file,caption"\n"a.jpg,""A """"stop"""" sign, red"""\n"a.jpg,Player #1 runs"\n'
+    '"b c.png,A café"',
+    "a lost pipe": 'image_name| comment_number| comment\na.jpg| 0| A "stop" sign, red\na.jpg| 1   Player #1 runs\n'
+    "b c.png| 0| A café",
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **choices):
+        (tmp_path / "c.csv").write_text(text, encoding="utf-8")
+        annotations = read_captions(tmp_path / "c.csv", Reading(**choices))
+        skipped = [(one.reason, one.item.partition("c.csv, ")[2].rstrip(")")) for one in annotations.skipped]
+        return {entry.file: entry.captions for entry in annotations.entries}, skipped
+
+    return read
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_tables_as_people_save_them(name, read):
+    assert read(TABLES[name]) == (CAPTIONS, [])
+
+
+def test_a_stray_quote_swallows_no_row(read):
+    captions, _ = read('file,caption\na.jpg,"Open\nb.jpg,A dog\nc.jpg,A pipe of 12"\nd.jpg,"Stop" it says')
+    assert captions == {"a.jpg": ['"Open'], "b.jpg": ["A dog"], "c.jpg": ['A pipe of 12"'], "d.jpg": ['"Stop" it says']}
+
+
+def test_bad_rows_are_listed_by_line(read):
+    text = 'file,caption,split\na.jpg,"A\ndog",train\n,No photo,val\nb.jpg,,val\nc.jpg,One, two,test\nd.jpg,A cat,later'
+    assert read(text)[1] == [
+        ("the row names no photo", "line 4"),
+        ("the caption is empty", "line 5"),
+        ("the row has more cells than the header; put quotes around its caption", "line 6"),
+        ("the split is not train, val or test", "line 7"),
+    ]
+
+
+@pytest.mark.parametrize("header", ["file,caption_en,caption_de\n", "file,English,German\n", ""])
+def test_two_columns_of_words_need_a_choice(header, read):
+    text = header + "a.jpg,A dog,Ein Hund\n"
+    with pytest.raises(ShowtellError, match=r"several columns.*--caption-column"):
+        read(text)
+    assert read(text, caption_column="3")[0] == {"a.jpg": ["Ein Hund"]}
+    assert read(text, caption_column="2,3")[0] == {"a.jpg": ["A dog", "Ein Hund"]}
+
+
+def test_columns_are_chosen_by_name(read):
+    text = "Title\nbefore,after,Was ist das?\na.jpg,b.jpg,A dog\n"
+    with pytest.raises(ShowtellError, match=r"several columns of photos.*--file-column"):
+        read(text)
+    assert read(text, file_column="AFTER")[0] == {"b.jpg": ["A dog"]}
+    with pytest.raises(ShowtellError, match=r"no column 'afer'.*'before', 'after'"):
+        read(text, file_column="afer")
+
+
+def test_numbers_and_addresses_are_not_taken_for_captions(read):
+    with pytest.raises(ShowtellError, match="no column of captions"):
+        read("file,width,url\na.jpg,640,https://example.org/a\n")

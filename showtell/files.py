@@ -120,12 +120,8 @@ def _example(text: str) -> str:
     return ", ".join(list(dict.fromkeys(words))[:3])
 
 
-def read_json(path: Path) -> Any:
-    """A user's JSON file."""
-    return parse_json(read_text(path), path)
-
-
 def parse_json(text: str, source: object) -> Any:
+    """A user's JSON. Messages call it `source`."""
     if not text.strip():
         raise ShowtellError(f"{source} is empty. Save or export it again.")
     too_deep = f"{source} is nested more than {MAX_NESTING} levels deep. Check that it is the right file."

@@ -64,7 +64,7 @@ def prepare(
 def _origin(
     folder: Path, source: str | Path | None, captions: str | Path | None, choices: dict[str, str | None]
 ) -> dict[str, str]:
-    """Where and how to read the data: as given now, and without a new source, as given before."""
+    """Where and how to read the data: as given now, and as before unless the source is another one."""
     earlier = Dataset.load(folder).origin if (folder / MANIFEST).exists() else {}
     given = {
         key: str(place if is_url(place) else Path(place).expanduser().resolve())
@@ -72,15 +72,20 @@ def _origin(
         if place is not None
     }
     given |= {key: str(choice) for key, choice in choices.items() if choice is not None}
+    gone = [key for key in ("source", "captions") if key in earlier and not _is_there(earlier[key])]
     if source is not None:
-        return given
-    for key, option in {"source": "--from", "captions": "--captions"}.items():
-        if key in earlier and key not in given and not is_url(earlier[key]) and not Path(earlier[key]).exists():
-            raise ShowtellError(
-                f"{folder.name} was prepared from {earlier[key]}, which is no longer there. If it has moved, run: "
-                f"showtell prepare {folder.name} {option} NEW_PATH. No photo is encoded twice."
-            )
+        moved = {key: value for key, value in earlier.items() if key not in gone} if "source" in gone else {}
+        return moved | given
+    if lost := [key for key in gone if key not in given]:
+        raise ShowtellError(
+            f"{folder.name} was prepared from {earlier[lost[0]]}, which is no longer there. If it has moved, run: "
+            f"showtell prepare {folder.name} --{'from' if lost[0] == 'source' else 'captions'} NEW_PATH"
+        )
     return earlier | given
+
+
+def _is_there(place: str) -> bool:
+    return is_url(place) or Path(place).exists()
 
 
 def _read(name: str, origin: dict[str, str], progress: Progress) -> Source:

@@ -106,7 +106,7 @@ def test_the_same_bytes_in_two_splits_are_reported(empty, flickr, encoder, liste
 
 
 def test_a_moved_folder_is_named_and_costs_no_encoding(empty, flickr, encoder, listener):
-    before = showtell.prepare("mine", flickr, **encoder)
+    before = showtell.prepare("mine", flickr, splits="random", **encoder)
     moved = flickr.rename(flickr.with_name("moved"))
     with pytest.raises(ShowtellError, match=r"no longer there.*showtell prepare mine --from NEW_PATH"):
         showtell.prepare("mine", **encoder)

@@ -99,14 +99,16 @@ def _photos(annotations: Annotations, path: Path) -> list[Photo]:
     has_ids = len({group[0].id for group in groups.values()} - {None}) == len(groups)
     photos = []
     for first, *others in groups.values():
-        file = first.file.replace("\\", "/")
-        if path.is_dir():  # as `caption` names the photos of a folder
-            file = (
-                (first.home or path).absolute().joinpath(file).as_posix().removeprefix(f"{path.absolute().as_posix()}/")
-            )
+        file = _below(path, first) if path.is_dir() else first.file.replace("\\", "/")
         captions = tuple(caption for entry in (first, *others) for caption in entry.captions)
         photos.append(Photo(first.id if has_ids and first.id is not None else file, file, "", captions))
     return photos
+
+
+def _below(folder: Path, entry: Entry) -> str:
+    """The photo's path below the folder, which is what `caption` calls it."""
+    place = (entry.home or folder).absolute() / entry.file.replace("\\", "/")
+    return place.as_posix().removeprefix(f"{folder.absolute().as_posix()}/")
 
 
 def read_results(path: Path, references: References) -> dict[ImageId, str]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from showtell import team
 from showtell.data.dataset import Dataset, ImageId
+from showtell.data.readers.annotations import Reading
 from showtell.errors import ShowtellError, UsageError
 from showtell.evaluation import Evaluation, evaluate_results, evaluate_run, load_references
 from showtell.progress import SILENT, Progress
@@ -83,6 +84,9 @@ def compare(
     split: str | None = None,
     references: str | Path | None = None,
     beam: int | None = None,
+    file_column: str | None = None,
+    caption_column: str | None = None,
+    encoding: str | None = None,
     subset: bool = False,
     resamples: int = RESAMPLES,
     seed: int = 0,
@@ -101,7 +105,7 @@ def compare(
     if done and data is None and references is None and split is None:
         against = done[0].references
     else:
-        against = load_references(data, split, references, progress)
+        against = load_references(data, split, references, progress, Reading(file_column, caption_column, encoding))
 
     def evaluated(system: System) -> Evaluation:
         if isinstance(system, Run):

@@ -10,6 +10,7 @@ from typing import Any
 
 from showtell import __version__, team
 from showtell.data.dataset import Dataset, ImageId, open_dataset
+from showtell.data.readers.annotations import Reading
 from showtell.data.references import References, read_results, write_results
 from showtell.errors import ShowtellError, UsageError, some
 from showtell.files import sha256, write_json
@@ -77,6 +78,9 @@ def evaluate(
     distinct: bool = False,
     results: str | Path | None = None,
     references: str | Path | None = None,
+    file_column: str | None = None,
+    caption_column: str | None = None,
+    encoding: str | None = None,
     subset: bool = False,
     int8: bool = False,
     device: str = "auto",
@@ -87,25 +91,32 @@ def evaluate(
     With `subset`, a results file may leave photos out, and only those that it has are scored.
     """
     team.require_alone("Evaluating")
+    reading = Reading(file_column, caption_column, encoding)
     if results is None:
         if references is not None or subset:
             raise UsageError("--references and --subset go with --results FILE. To score a run, use --data.")
         chosen = open_run(run, progress)
-        against = load_references(data, split, None, progress)
+        against = load_references(data, split, None, progress, reading)
         return evaluate_run(chosen, against, beam, distinct, device, progress, int8)
     if run is not None or beam is not None or distinct or int8:
         raise UsageError("--results scores captions as they are. Leave out the run, --beam, --distinct and --int8.")
-    return evaluate_results(Path(results), load_references(data, split, references, progress), subset)
+    return evaluate_results(Path(results), load_references(data, split, references, progress, reading), subset)
 
 
 def load_references(
-    data: str | Path | Dataset | None, split: str | None, file: str | Path | None, progress: Progress
+    data: str | Path | Dataset | None,
+    split: str | None,
+    file: str | Path | None,
+    progress: Progress,
+    reading: Reading,
 ) -> References:
     if file is None:
+        if reading != Reading():
+            raise UsageError("--file-column, --caption-column and --encoding go with --references FILE.")
         return References.of_split(open_dataset(data, progress), split, progress)
     if data is not None or split is not None:
         raise UsageError("--references takes the place of --data and --split. Give one or the other.")
-    return References.of_file(Path(file), progress)
+    return References.of_file(Path(file), progress, reading)
 
 
 def evaluate_results(path: Path, references: References, subset: bool) -> Evaluation:

@@ -5,22 +5,18 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
-from showtell.errors import ShowtellError, UsageError
+from showtell.errors import ShowtellError, UsageError, some
 
 MAX_BYTES = 500_000_000  # the largest file of COCO's captions, Karpathy's, has 144 MB
 MAX_NESTING = 100
-WESTERN = "cp1252"
-# What Windows, Excel and Excel for Mac write when they do not write UTF-8.
-ENCODINGS = [*(f"cp{page}" for page in (1252, 1250, 1251, 1253, 1254, 1255, 1256, 932, 949, 950)), "gbk", "mac_roman"]
-# What other code pages look like as Windows-1252, and Western captions hardly ever do.
-_DOUBTFUL = re.compile(r"[ðþýÐÞÝšžŠŽŸƒ¹³¾‡†‰ˆ˜]|õ(?!e)|[ìùº][a-z]|[^\0-\x7f]{4}")
+UNICODE = ("utf_8", "utf_16", "utf_32")
 
 
 def cache_folder() -> Path:
@@ -52,7 +48,15 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
 
 
-def read_bytes(path: Path, most: int = MAX_BYTES) -> bytes:
+def read_text(
+    path: Path, encoding: str | None = None, notice: Callable[[str], object] = str, most: int = MAX_BYTES
+) -> str:
+    """A user's text file, with plain newlines: Unicode, or else in `encoding`.
+
+    One-byte code pages cannot be told apart with certainty, so only one is tried, and a notice shows the result.
+    """
+    from charset_normalizer import from_path
+
     if not path.is_file():
         raise ShowtellError(f"There is no file at {path}. Check the path.")
     if (size := path.stat().st_size) > most:
@@ -60,64 +64,16 @@ def read_bytes(path: Path, most: int = MAX_BYTES) -> bytes:
             f"{path} has {size / 1e6:,.1f} MB, and the limit is {most / 1e6:,.0f} MB. "
             "Check that it is the right file, or make it smaller."
         )
-    return path.read_bytes()
-
-
-def read_text(
-    path: Path, encoding: str | None = None, notice: Callable[[str], object] = str, most: int = MAX_BYTES
-) -> str:
-    """A user's text file, with plain newlines. `encoding` applies if the file is not Unicode."""
-    data = read_bytes(path, most)
-    encoding = unicode_encoding(data) or encoding or likely_encoding(data, path, notice)
-    try:
-        text = data.decode(encoding)
-    except UnicodeError as error:
-        raise ShowtellError(f"{path} is not {encoding} text ({error}). Save it as UTF-8.") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").replace("\0", "")
-
-
-def unicode_encoding(data: bytes) -> str | None:
-    """The encoding that a byte-order mark names, or UTF-8 if the bytes are valid in it."""
-    if data.isascii() or len(data.decode("utf-8", "ignore").encode()) == len(data):
-        return "utf-8"
-    from charset_normalizer.utils import identify_sig_or_bom
-
-    return identify_sig_or_bom(data)[0]
-
-
-def likely_encoding(data: bytes, source: object, notice: Callable[[str], object]) -> str:
-    """charset-normalizer's choice for text that is not UTF-8, unless it has a rival that is as good."""
-    import charset_normalizer
-
-    # Lines of ASCII say nothing, and would drown the few that do.
-    data = b"\n".join([line for line in data.splitlines() if not line.isascii()][:500])
-    matches = charset_normalizer.from_bytes(data, steps=1, chunk_size=1 << 15, threshold=0.6, cp_isolation=ENCODINGS)
-    if not (readings := _best_readings(list(matches))):
-        raise ShowtellError(f"{source} is not text in a known encoding. Save it as UTF-8, or give prepare --encoding.")
-    if len(readings) > 1:
-        choices = " or ".join(f"{name} ({_example(text)})" for name, text in readings.items())
-        raise ShowtellError(
-            f"{source} is not UTF-8, and its encoding could be {choices}. "
-            "Save it as UTF-8 (in Excel: CSV UTF-8), or give prepare the right one with --encoding."
-        )
-    [(name, text)] = readings.items()
-    notice(f"{source} is not UTF-8, and was read as {name} ({_example(text)}). If that is wrong, give --encoding.")
-    return name
-
-
-def _best_readings(matches: Sequence[Any]) -> dict[str, str]:
-    """Texts by encoding. The Latin code pages tie, so Windows-1252, much the most common, stands unless in doubt."""
-    western = next((str(match) for match in matches if WESTERN in match.could_be_from_charset), None)
-    if western and not _DOUBTFUL.search(western):
-        return {WESTERN: western}
-    best = [match for match in matches if match.chaos < min(matches[0].chaos + 0.03, 0.2)]
-    return {match.encoding: str(match) for match in best if match.coherence > matches[0].coherence - 0.1}
-
-
-def _example(text: str) -> str:
-    """A few words that are not plain ASCII."""
-    words = (word[-20:] for word in text[:5000].replace(",", " ").replace(";", " ").split() if not word.isascii())
-    return ", ".join(list(dict.fromkeys(words))[:3])
+    page = encoding or "cp1252"
+    match = from_path(path, cp_isolation=[*UNICODE, page], threshold=10 if encoding else 0.2).best()
+    fix = "Save it as UTF-8 (in Excel: CSV UTF-8), or name the encoding of captions with --encoding, such as cp1251."
+    if match is None:
+        raise ShowtellError(f"{path} is neither Unicode nor {page} text. {fix}")
+    text = str(match).replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").replace("\0", "")
+    if match.encoding not in UNICODE and not encoding:
+        words = some(list(dict.fromkeys(re.findall(r"\w{0,20}[^\0-\x7f]\w{0,20}", text[:1_000_000]))), 3)
+        notice(f"{path} is not UTF-8, and was read as {page}: {words}. Are those words wrong? {fix}")
+    return text
 
 
 def parse_json(text: str, source: object) -> Any:
@@ -199,10 +155,10 @@ def locate(name: str | Path, home: str) -> Path:
     return Path(home) / text if is_name else Path(text).expanduser()
 
 
-def walk(folder: Path) -> Iterator[Path]:
+def walk(folder: Path, unreadable: Callable[[OSError], object] | None = None) -> Iterator[Path]:
     """Every file below `folder` in a stable order, without hidden files and macOS's leftovers."""
     seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
         seen.add(Path(parent).resolve())
         visible = (name for name in folders if not name.startswith(".") and name != "__MACOSX")
         folders[:] = sorted(name for name in visible if Path(parent, name).resolve() not in seen)

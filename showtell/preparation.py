@@ -3,18 +3,22 @@
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from showtell.data.dataset import HOME, MANIFEST, SKIPPED_LIST, Dataset, Photo
+from showtell import team
+from showtell.data.dataset import HOME, MANIFEST, SKIPPED_LIST, Dataset
 from showtell.data.readers.annotations import Reading, Skipped
 from showtell.data.schemes import checked_scheme
 from showtell.data.shapes import draw_shapes
 from showtell.data.source import Source, is_url, read_source
 from showtell.data.splits import copies_across_splits, limit_photos
-from showtell.errors import ShowtellError, UsageError, some
+from showtell.errors import PhotoError, ShowtellError, UsageError, some
 from showtell.files import locate, write_text
 from showtell.progress import SILENT, Progress
 from showtell.settings import DEFAULT_ENCODER, DEFAULT_GRID, checked
-from showtell.vision.catalogue import EncoderSpec, encoder_spec
+from showtell.vision.catalogue import encoder_spec
+
+UNREADABLE = "the photo cannot be read"
 
 
 def prepare(
@@ -29,6 +33,7 @@ def prepare(
     encoder: str = DEFAULT_ENCODER,
     weights: str | Path | None = None,
     grid: int = DEFAULT_GRID,
+    int8: bool = False,
     limit: int | None = None,
     device: str = "auto",
     progress: Progress = SILENT,
@@ -42,20 +47,55 @@ def prepare(
     if limit is not None and limit < 1:
         raise UsageError(f"--limit must be at least 1, not {limit}.")
     checked({"grid": grid}, "--grid")
-    folder, spec = locate(name, HOME), encoder_spec(encoder, weights, grid)
+    from showtell.model.devices import pick_device
+    from showtell.vision.cache import FeatureCache
+    from showtell.vision.encoders import with_int8
+
+    progress, target = progress if team.leads() else SILENT, pick_device(device)
+    folder, spec = locate(name, HOME), encoder_spec(encoder, weights, grid, progress)
+    spec = with_int8(spec, target, progress) if int8 else spec
+    settings = {"encoder": encoder, "weights": str(spec.weights or ""), "grid": grid} | ({"int8": True} if int8 else {})
     choices = {"file_column": file_column, "caption_column": caption_column, "encoding": encoding, "splits": splits}
     origin = _origin(folder, source, captions, choices)
+    dataset, skipped = team.led(lambda: _gather(folder, origin, settings, limit, progress))
+    broken = FeatureCache(dataset, spec).extract(dataset.photos, target, progress)
+    return team.led(lambda: _finish(dataset, skipped, broken, progress))
+
+
+def _gather(
+    folder: Path, origin: dict[str, str], settings: dict[str, Any], limit: int | None, progress: Progress
+) -> tuple[Dataset, list[Skipped]]:
+    """The data set with its photos' digests, and what was left out of it."""
+    from showtell.vision.cache import photo_digest
+
     drawn = folder.name == "shapes" and not origin.keys() & {"source", "captions"}
     if drawn:
         found = Source(folder / "photos", draw_shapes(folder / "photos", limit), [])
     else:
         found = _read(folder.name, origin, progress)
-    photos = tuple(limit_photos(found.photos, limit or len(found.photos)))
-    settings = {"encoder": encoder, "weights": str(spec.weights or ""), "grid": grid}
-    dataset = Dataset(folder, found.photo_folder, photos, settings, origin, drawn)
-    dataset, unreadable = _encode(dataset, spec, device, progress)
-    skipped = (*found.skipped, *unreadable)
-    _list_skipped(folder / SKIPPED_LIST, skipped, progress)
+    chosen = tuple(limit_photos(found.photos, limit or len(found.photos)))
+    dataset, photos, skipped = (
+        Dataset(folder, found.photo_folder, chosen, settings, origin, drawn),
+        [],
+        [*found.skipped],
+    )
+    with progress.task("Checking photos", len(chosen), "photos") as advance:
+        for photo in chosen:
+            try:
+                photos.append(replace(photo, digest=photo_digest(dataset.path(photo))))
+            except OSError as error:
+                skipped.append(Skipped(UNREADABLE, f"{dataset.path(photo)}: {error.strerror}"))
+            advance(1)
+    return replace(dataset, photos=tuple(photos)), skipped
+
+
+def _finish(dataset: Dataset, skipped: list[Skipped], broken: dict[str, PhotoError], progress: Progress) -> Dataset:
+    """Write the manifest, without the photos that could not be encoded."""
+    lost = [Skipped(UNREADABLE, f"{p.file}: {broken[p.digest]}") for p in dataset.photos if p.digest in broken]
+    dataset = replace(dataset, photos=tuple(photo for photo in dataset.photos if photo.digest not in broken))
+    if not dataset.photos:
+        raise ShowtellError(f"None of the photos can be read. One is {(lost or skipped)[-1].item}")
+    _list_skipped(dataset.folder / SKIPPED_LIST, (*skipped, *lost), progress)
     _report_splits(dataset, progress)
     dataset.save()
     return dataset
@@ -93,28 +133,6 @@ def _read(name: str, origin: dict[str, str], progress: Progress) -> Source:
     captions = Path(origin["captions"]) if "captions" in origin else None
     scheme = checked_scheme(origin.get("splits", "auto"))
     return read_source(name, origin.get("source"), captions, progress, reading, scheme)
-
-
-def _encode(dataset: Dataset, spec: EncoderSpec, device: str, progress: Progress) -> tuple[Dataset, list[Skipped]]:
-    """The data set with its features cached and without the photos that cannot be read, and those."""
-    from showtell.model.devices import pick_device
-    from showtell.vision.cache import FeatureCache, photo_digest
-
-    target, reason = pick_device(device), "the photo cannot be read"
-    photos: list[Photo] = []
-    skipped = []
-    with progress.task("Checking photos", len(dataset.photos), "photos") as advance:
-        for photo in dataset.photos:
-            try:
-                photos.append(replace(photo, digest=photo_digest(dataset.path(photo))))
-            except OSError as error:
-                skipped.append(Skipped(reason, f"{dataset.path(photo)}: {error.strerror}"))
-            advance(1)
-    broken = FeatureCache(dataset, spec).extract(photos, target, progress)
-    skipped += [Skipped(reason, f"{p.file}: {broken[p.digest]}") for p in photos if p.digest in broken]
-    if not (readable := tuple(photo for photo in photos if photo.digest not in broken)):
-        raise ShowtellError(f"None of the photos can be read. The first is {skipped[0].item}")
-    return replace(dataset, photos=readable), skipped
 
 
 def _list_skipped(path: Path, skipped: tuple[Skipped, ...], progress: Progress) -> None:

@@ -42,20 +42,15 @@ def saved(text, encoding, folder):
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
-        *((encoding, FRENCH) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "mac_roman")),
+        *((encoding, FRENCH) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")),
+        ("utf-8", "🐕🐕 ☀️ »» Ёж 犬 ½\n"),
+        ("utf-8", "A dog runs\n" * 2000 + "café\n"),
         ("cp1252", "Un niño en la montaña\nDos niñas en el jardín\n"),
         ("cp1252", "A dog runs\n" * 2000 + "A boy’s crème brûlée, 5 €\n"),
-        ("cp1251", "Собака бежит по траве\nДве девочки играют на пляже\nМужчина едет на велосипеде\n"),
-        ("cp1251", "A dog runs\n" * 2000 + "Собака бежит по траве, а девочки играют на пляже\n"),
-        ("cp1253", "Ένας σκύλος τρέχει στο γρασίδι\nΔύο κορίτσια παίζουν στην παραλία\n"),
-        ("cp1250", "Pies biegnie po łące\nDwie dziewczynki bawią się na plaży\nMężczyzna jedzie na rowerze\n"),
-        ("cp932", "犬が芝生の上を走っている\n二人の女の子が浜辺で遊んでいる\n"),
-        ("gbk", "一只狗在草地上奔跑\n两个女孩在海滩上玩耍\n"),
-        ("big5", "一隻狗在草地上奔跑\n兩個女孩在海灘上玩耍\n"),
     ],
     ids=lambda value: value[:9],
 )
-def test_text_as_windows_and_macs_save_it(encoding, text, tmp_path):
+def test_text_as_windows_saves_it(encoding, text, tmp_path):
     path, table = saved(text, encoding, tmp_path)
     notices = []
     assert read_text(path, notice=notices.append) == table
@@ -64,12 +59,27 @@ def test_text_as_windows_and_macs_save_it(encoding, text, tmp_path):
 
 @pytest.mark.parametrize(
     ("encoding", "text"),
-    [("cp1254", TURKISH), ("cp1250", "Egy kutya fut a fűben\nEgy fiú biciklizik a templom előtt\n")],
+    [
+        ("mac_roman", FRENCH),
+        ("cp1254", TURKISH),
+        ("cp1250", "Egy kutya fut a fűben\nEgy fiú biciklizik a templom előtt\n"),
+        ("cp1251", "Собака бежит по траве\nДве девочки играют на пляже\nМужчина едет на велосипеде\n"),
+        ("cp1251", "A dog runs\n" * 2000 + "Собака бежит по траве, а девочки играют на пляже\n"),
+        ("cp1253", "Ένας σκύλος τρέχει στο γρασίδι\nΔύο κορίτσια παίζουν στην παραλία\n"),
+        ("cp932", "犬が芝生の上を走っている\n二人の女の子が浜辺で遊んでいる\n"),
+        ("gbk", "一只狗在草地上奔跑\n两个女孩在海滩上玩耍\n"),
+        ("big5", "一隻狗在草地上奔跑\n兩個女孩在海灘上玩耍\n"),
+    ],
+    ids=lambda value: value[:9],
 )
-def test_an_ambiguous_encoding_is_refused_until_it_is_named(encoding, text, tmp_path):
+def test_another_code_page_never_passes_in_silence_and_is_read_once_it_is_named(encoding, text, tmp_path):
     path, table = saved(text, encoding, tmp_path)
-    with pytest.raises(ShowtellError, match=f"could be .*{encoding}.*--encoding"):
-        read_text(path)
+    messages = []
+    try:
+        read_text(path, notice=messages.append)
+    except ShowtellError as error:
+        messages.append(str(error))
+    assert len(messages) == 1 and "--encoding" in messages[0]
     assert read_text(path, encoding) == table
 
 
@@ -77,7 +87,7 @@ def test_a_named_encoding_spares_unicode_files_and_must_fit_the_others(tmp_path)
     for encoding in ("utf-8", "utf-16"):
         path, table = saved(TURKISH, encoding, tmp_path)
         assert read_text(path, "cp1254") == table
-    with pytest.raises(ShowtellError, match="not ascii text"):
+    with pytest.raises(ShowtellError, match="nor ascii text"):
         read_text(saved(TURKISH, "cp1254", tmp_path)[0], "ascii")
 
 

@@ -40,7 +40,7 @@ def caption(
     ] = False,
     overwrite: options.Overwrite = False,
     videos: Annotated[bool, Option("--videos", help="Also caption the videos in folders of photos.")] = False,
-    int8: Annotated[bool, Option("--int8", help="Run the encoder in 8 bits, which is faster on a CPU.")] = False,
+    int8: options.Int8 = False,
     device: options.Device = "auto",
     debug: options.Debug = False,
 ) -> None:

@@ -1,7 +1,6 @@
 """The terminal: results on standard output; progress, notices and errors on standard error."""
 
 import json
-import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -15,14 +14,13 @@ from rich.table import Table
 from rich.text import Text
 
 from showtell import team
+from showtell.escaping import printable
 from showtell.progress import Advance, Progress
 
 out = Console(markup=False, highlight=False, emoji=False, quiet=not team.leads())
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 SECONDS_BETWEEN_LINES = 20
-# Control characters, direction overrides, and the bytes of a file name that is not valid text.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _FIGURES = {
     "train_loss": "loss {:.3f}",
     "sample_cider": "samples' CIDEr {:.1%}",
@@ -35,11 +33,6 @@ _FIGURES = {
     "ranking_loss": "loss {:.3f}",
     "ranking_accuracy": "accuracy {:.2f}",
 }
-
-
-def printable(text: object) -> str:
-    """Users' text with whatever could command a terminal spelled out."""
-    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
 
 
 def say(message: str, style: str = "") -> None:

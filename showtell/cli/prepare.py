@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 import showtell
+from showtell import team
+from showtell.cli import options
 from showtell.cli.console import TerminalProgress, say, show_table
-from showtell.cli.options import Debug, Device, Weights
 from showtell.settings import DEFAULT_ENCODER, DEFAULT_GRID
 
 
@@ -19,24 +20,21 @@ def prepare(
     captions: Annotated[
         Path | None, Option(metavar="FILE", help="The captions, if they are not found by themselves.")
     ] = None,
-    file_column: Annotated[
-        str | None, Option(metavar="NAME", help="The table's column of photos, by name or number.")
-    ] = None,
-    caption_column: Annotated[
-        str | None, Option(metavar="NAME", help="Its column of captions, or several, parted by commas.")
-    ] = None,
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="Of captions that are not Unicode, such as cp1250.")
-    ] = None,
+    file_column: options.FileColumn = None,
+    caption_column: options.CaptionColumn = None,
+    encoding: options.Encoding = None,
     splits: Annotated[
         str | None, Option(metavar="SCHEME", help="auto, karpathy, official (the data's own) or random.")
     ] = None,
-    encoder: Annotated[str, Option(metavar="NAME", help="resnet18, resnet50, resnet101 or vgg16.")] = DEFAULT_ENCODER,
-    weights: Weights = None,
+    encoder: Annotated[
+        str, Option(metavar="NAME", help="siglip, resnet18, resnet50, resnet101, vgg16 or timm:NAME.")
+    ] = DEFAULT_ENCODER,
+    weights: options.Weights = None,
     grid: Annotated[int, Option(metavar="N", help="Cells a side kept for attention; 0 keeps none.")] = DEFAULT_GRID,
     limit: Annotated[int | None, Option(metavar="N", help="Keep N photos, from every split in proportion.")] = None,
-    device: Device = "auto",
-    debug: Debug = False,
+    int8: options.Int8 = False,
+    device: options.Device = "auto",
+    debug: options.Debug = False,
 ) -> None:
     """Read or download a data set, and encode its photos once into data/NAME."""
     from showtell.data.dataset import SPLITS
@@ -52,10 +50,12 @@ def prepare(
         encoder=encoder,
         weights=weights,
         grid=grid,
+        int8=int8,
         limit=limit,
         device=device,
         progress=TerminalProgress(),
     )
     rows = [[split, *(f"{count:,}" for count in dataset.counts(split).values())] for split in SPLITS]
     show_table(str(dataset.folder), ["Split", "Photos", "Captions", "Words", "Different words"], rows)
-    say("Next: showtell train")
+    if team.leads():
+        say("Next: showtell train")

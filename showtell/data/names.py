@@ -5,7 +5,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-PHOTO_ENDING = r"\.(?i:jpe?g|jpe|jfif|png|webp|avif|hei[cf]|hif|bmp|gif|tiff?|p[pg]m)"
+PHOTO_ENDING = r"\.(?i:jpe?g|jpe|jfif|mpo|jp2|png|webp|avif|hei[cf]|hif|bmp|gif|tiff?|p[pg]m)"
 _ENDING = re.compile(rf"{PHOTO_ENDING}\Z")
 _COCO_2014 = re.compile(r"^coco_(?:train|val|test)201[45]_")
 _SPLITS = {

@@ -31,6 +31,8 @@ class Recipe:
 def make_recipe(asked: Mapping[str, Any], corpus: Corpus, parent: Run | None, progress: Progress) -> Recipe:
     """`asked` holds the preset's, the file's and the flags' settings. `parent` is the run to start from."""
     base = _inherited(asked, parent) if parent else _prepared(asked, corpus)
+    if parent and corpus.dataset.encoder["encoder"] == parent.settings.encoder and not asked.get("finetune_stages"):
+        base["int8"] = corpus.dataset.encoder.get("int8", False)  # those are the features that it has
     captions = corpus.training_captions
     settings = fit_to_data(Settings(**{**base, **asked}), len(captions), len(corpus.validation), bool(parent))
     _check_together(settings, parent)
@@ -50,10 +52,10 @@ def make_recipe(asked: Mapping[str, Any], corpus: Corpus, parent: Run | None, pr
 
 
 def _prepared(asked: Mapping[str, Any], corpus: Corpus) -> dict[str, Any]:
-    """The data set's encoder. Its weights file does not carry over to another network."""
+    """The data set's encoder. Its weights file and int8 do not carry over to another network."""
     prepared = dict(corpus.dataset.encoder)
     if asked.get("encoder", prepared["encoder"]) != prepared["encoder"]:
-        del prepared["weights"]
+        prepared = {"encoder": prepared["encoder"], "grid": prepared["grid"]}
     return prepared | ({} if asked.get("grid", prepared["grid"]) else {"attention": False})
 
 

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from showtell.data.names import is_photo_name
 from showtell.errors import PhotoError
 from showtell.files import walk
-from showtell.vision.images import PHOTO_ENDINGS
 from showtell.vision.video import is_video
 
 
@@ -20,10 +20,14 @@ def find_media(
     """
     files: dict[str, Path] = {}
     homes, failures = [], []
+
+    def unreadable(error: OSError) -> None:
+        failures.append(PhotoError(f"{error.filename} cannot be opened: {error.strerror}. Check its permissions."))
+
     for path in paths:
         if not path.exists():
             failures.append(PhotoError(f"There is no file or folder at {path}. Check the path."))
-        elif found := (_below(path, photos, videos) if path.is_dir() else [path]):
+        elif found := (_taken(walk(path, unreadable), photos, videos) if path.is_dir() else [path]):
             homes.append(absolute(path if path.is_dir() else path.parent))
             files |= {absolute(file): file for file in found}
         else:
@@ -36,8 +40,8 @@ def absolute(path: Path) -> str:
     return os.path.normpath(path.absolute())  # not resolve(): a link keeps the name that the user sees
 
 
-def _below(folder: Path, photos: bool, videos: bool) -> list[Path]:
-    named = (file for file in walk(folder) if is_video(file) or (photos and file.suffix.lower() in PHOTO_ENDINGS))
+def _taken(found: Iterable[Path], photos: bool, videos: bool) -> list[Path]:
+    named = (file for file in found if is_video(file) or (photos and is_photo_name(file.name)))
     # Reading a pipe would wait for ever. A broken link stays, to be reported.
     files = [file for file in named if file.is_file() or not file.exists()]
     return files if videos else [file for file in files if not is_video(file)] or files

@@ -21,20 +21,8 @@ Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.\w+ImagePlugin")
 
-# In the order in which they are tried. Among the formats left out is EPS, for which Pillow starts a program.
-_ENDINGS = {
-    "JPEG": ".jpg .jpeg .jpe .jfif .mpo",
-    "PNG": ".png",
-    "GIF": ".gif",
-    "BMP": ".bmp",
-    "PPM": ".ppm .pgm",
-    "WEBP": ".webp",
-    "TIFF": ".tif .tiff",
-    "JPEG2000": ".jp2",
-    "AVIF": ".avif",
-    "HEIF": ".heic .heif .hif",
-}
-PHOTO_ENDINGS = frozenset(" ".join(_ENDINGS.values()).split())
+# Tried in this order, before HEIF. Among the formats left out is EPS, for which Pillow starts a program.
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "JPEG2000", "AVIF")
 
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -75,7 +63,7 @@ def load_image(source: ImageSource, at_least: int) -> Image.Image:
 
 def _open(path: str | Path) -> Image.Image:
     with suppress(UnidentifiedImageError):
-        return Image.open(path, formats=[name for name in _ENDINGS if name != "HEIF"])
+        return Image.open(path, formats=_FORMATS)
     import pillow_heif  # slow to import
 
     pillow_heif.register_heif_opener()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from showtell.data.names import folded, is_photo_name, spelled
 from showtell.data.readers.annotations import Annotations, Entry, Reading
-from showtell.files import likely_encoding, read_bytes, read_text, unicode_encoding
+from showtell.files import read_text
 
 ENDINGS = (".txt", ".caption")
 MAX_BYTES = 1_000_000
@@ -37,30 +37,21 @@ def _nearest(text: Path, photos: list[Path]) -> list[Path]:
 
 def read_sidecars(pairs: dict[Path, list[Path]], files: Sequence[Path], reading: Reading) -> Annotations:
     annotations = Annotations(layout="a text file for each photo")
-    encoding = reading.encoding or _shared_encoding(list(pairs), annotations)
+    notices: list[str] = []
     for text, (photo, *others) in pairs.items():
         if any(other.parent != photo.parent for other in others):
             annotations.skip("different photos have this name", text)
             continue
         entry = Entry(spelled(photo.absolute()), place=str(text))
         annotations.entries.append(entry)
-        for number, line in enumerate(read_text(text, encoding, most=MAX_BYTES).split("\n"), 1):
+        for number, line in enumerate(read_text(text, reading.encoding, notices.append, MAX_BYTES).split("\n"), 1):
             if line.strip():
                 annotations.add_caption(entry, line, f"{text}, line {number}")
         for other in others:
             annotations.skip("the photo shares its text file with another; add NAME.png.txt or the like", other)
+    annotations.notices += notices[:3]  # one for each of a thousand files would be no clearer
     folders = {text.parent for text in pairs}
     for path in files:
         if path.suffix.lower() in ENDINGS and path not in pairs and path.parent in folders:
             annotations.skip("the text file has no photo", path)
     return annotations
-
-
-def _shared_encoding(texts: list[Path], annotations: Annotations) -> str | None:
-    """One caption is too short to tell its encoding by, so those that are not Unicode are judged together."""
-    contents = ((text, read_bytes(text, MAX_BYTES)) for text in texts)
-    legacy = {text: data for text, data in contents if not unicode_encoding(data)}
-    if not legacy:
-        return None
-    source = f"{next(iter(legacy))}" + (f", like {len(legacy) - 1:,} more," if len(legacy) > 1 else "")
-    return likely_encoding(b"\n".join(legacy.values()), source, annotations.notices.append)

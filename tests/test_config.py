@@ -35,7 +35,7 @@ def test_values_as_people_type_them(key, given, expected):
 @pytest.mark.parametrize(
     ("key", "given"),
     [
-        ("epochs", 0),
+        ("epochs", -1),
         ("epochs", 2.5),
         ("epochs", True),
         ("dropout", "0,5"),

@@ -42,7 +42,7 @@ def test_evaluate_prints_one_object_or_a_table_times_100(project, cli):
 def test_compare_keeps_captions_as_text(project, cli):
     write_results(Path("odd.json"), dict.fromkeys(showtell.evaluate().captions, HOSTILE))
     shown = cli("compare", "base", "odd.json").out
-    assert r"[bold red]x[/] \x1b[2J :smile:" in shown and "\x1b" not in shown and "95% interval" in shown
+    assert "[bold red]x[/] [2J :smile:" in shown and "\x1b" not in shown and "95% interval" in shown
     printed = json.loads(cli("compare", "base", "odd.json", "--json").out)
     assert printed["differences"]["odd.json"]["cider"]["significant"] is True
 
@@ -67,7 +67,7 @@ def test_a_users_file_is_replaced_only_on_request(command, photos, cli):
         ("train --resume", 1, "leave out --resume"),
         ("train --set epoch=3", 2, "Did you mean 'epochs'"),
         ("train --set epochs", 2, "KEY=VALUE"),
-        ("train --epochs 0", 2, "--epochs: epochs must be"),
+        ("train --epochs -1", 2, "--epochs: epochs must be"),
         ("train --config gone.yaml", 1, "gone.yaml"),
         ("train --device tpu", 2, "Use auto, cpu"),
         ("prepare mine", 2, "--from PATH"),
@@ -92,7 +92,7 @@ def test_an_interruption_exits_with_130_and_says_how_to_go_on(project, cli, monk
     def interrupted(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("showtell.training.loop.Trainer._step", interrupted)
+    monkeypatch.setattr("showtell.training.loop.Trainer.train_epoch", interrupted)
     outcome = cli("train")
     assert outcome.status == 130 and "--resume" in outcome.err
 

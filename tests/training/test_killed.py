@@ -91,7 +91,7 @@ def test_a_second_process_on_a_run_is_refused(project):
 def test_a_disk_that_fills_again_and_again_only_delays_a_run(project, cli, monkeypatch):
     whole, real, writes = showtell.train(**TINY), os.fsync, itertools.count()
     # After the run's first files, the failures move through each of the files of a checkpoint.
-    failing = set(itertools.accumulate([5, 2, 3, 4, 1, 2, 3, 4]))
+    failing = set(itertools.accumulate([6, 2, 3, 4, 1, 2, 3, 4]))
 
     def fsync(descriptor):
         if next(writes) in failing:

@@ -1,0 +1,10 @@
+# The built-in model's recipe, chosen on Flickr8k's validation split. docs/model-card.md has its scores.
+encoder: siglip
+grid: 7
+hidden_size: 512
+dropout: 0.35
+feature_dropout: 0.4
+epochs: 8
+label_smoothing: 0.05
+ranking_weight: 1.0e-6
+critical_epochs: 7

@@ -33,8 +33,10 @@ class Standardizer(nn.Module):
         # The floor keeps a channel that was silent in training from exploding on a new photo.
         self.scale.copy_((variance + 0.1 * variance.mean() + 1e-8).rsqrt())
 
-    def forward(self, values: Tensor) -> Tensor:
-        return (values - self.mean).mul_(self.scale)
+    def forward(self, values: Tensor, mask: Tensor | float = 1.0) -> Tensor:
+        """Times `mask`, in the same pass."""
+        scale = self.scale * mask
+        return torch.addcmul(-self.mean * scale, values, scale)
 
 
 class PCA(nn.Module):
@@ -90,14 +92,14 @@ class ImageProjection(nn.Module):
             self.pooled.fit(self.pooled_scale(batch.pooled.float()) for batch in batches)
 
     def forward(self, features: Features) -> tuple[Tensor, Tensor]:
-        image = self.pooled(self._drop_channels(self.pooled_scale(features.pooled)))
+        image = self.pooled(self.pooled_scale(features.pooled, self._mask(features.pooled)))
         if not self.settings.attention:
             return image, image[:, None][:, :0]
-        return image, self.cells(self._drop_channels(self.grid_scale(features.grid))) + self.positions
+        return image, self.cells(self.grid_scale(features.grid, self._mask(features.grid))) + self.positions
 
-    def _drop_channels(self, values: Tensor) -> Tensor:
+    def _mask(self, values: Tensor) -> Tensor | float:
         if not (self.training and self.settings.feature_dropout):
-            return values
+            return 1.0
         # One draw serves all of a photo's cells, which is cheaper and leaves no copy of a dropped channel.
         shape = (len(values), *[1] * (values.dim() - 2), values.shape[-1])
-        return values * nn.functional.dropout(values.new_ones(shape), self.settings.feature_dropout)
+        return nn.functional.dropout(values.new_ones(shape), self.settings.feature_dropout)

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from showtell.model.decoder import Decoder
 from showtell.model.features import Features
+from showtell.model.losses import SmoothedLossInPlace, smoothed_loss
 from showtell.model.ranking import Ranker, contrastive_loss, ranking_accuracy, ranking_loss
 from showtell.text import PAD
 
@@ -21,15 +22,15 @@ class Objective(nn.Module):
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss to minimise, and the figures to report."""
         real, state = targets != PAD, self.decoder.start(features)
-        log_probs = self.decoder(state, targets).log_softmax(-1)
-        surprise = nn.functional.nll_loss(log_probs, targets[real], reduction="sum")
-        smoothing = self.settings.label_smoothing
-        loss = (1 - smoothing) * surprise - smoothing * log_probs.sum() / log_probs.shape[1]
+        logits, smoothing = self.decoder(state, targets), self.settings.label_smoothing
         # Dividing by the usual number of words makes a word count the same in long and short batches.
         words = len(targets) * self.mean_length
-        loss, figures = loss / words, {"train_loss": surprise / words}
         if self.ranker is None:
-            return loss, figures
+            loss, surprise = SmoothedLossInPlace.apply(logits, targets[real], smoothing)
+            return loss / words, {"train_loss": surprise / words}
+        log_probs = logits.log_softmax(-1)
+        loss, surprise = smoothed_loss(log_probs, targets[real], smoothing)
+        loss, figures = loss / words, {"train_loss": surprise / words}
         if self.settings.ranker_learns_from == "human":
             pooled = self.decoder.projection.pooled_scale(features.pooled.detach())
             noisy = pooled * _ranker_mask(pooled.shape).to(pooled) if self.training else pooled

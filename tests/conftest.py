@@ -17,6 +17,10 @@ from showtell.vision import catalogue
 
 TINY = {"embedding_size": 32, "hidden_size": 48, "epochs": 2}
 
+# Tests run in parallel, one a core. The variable reaches the processes that they start.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
+
 
 @contextlib.contextmanager
 def inside(folder):

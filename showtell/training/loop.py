@@ -16,6 +16,7 @@ from showtell.progress import Progress
 from showtell.report.curves import save_curves
 from showtell.runs import Run
 from showtell.scoring import score
+from showtell.training.averaging import WeightAverage
 from showtell.training.batches import Examples, cut
 from showtell.training.corpus import Corpus
 from showtell.training.inputs import CachedInputs, TunedInputs
@@ -47,17 +48,20 @@ class Trainer:
         self.objective = Objective(self.decoder, captioner.ranker, float(examples.lengths.mean()))
         self.optimizers = Optimizers(self.objective, inputs.parameters.values())
         self.forced = TeacherForcing(self.objective, self.optimizers, inputs, examples)
+        self.average = WeightAverage(self.decoder)  # of the self-critical steps
         self.history: list[dict[str, float]] = []
 
     @cached_property
     def critical(self) -> SelfCriticalPhase:
         reward = CiderReward(self.corpus.training_tokens, self.run.vocabulary)
-        return SelfCriticalPhase(self.objective, self.optimizers, self.inputs, reward)
+        return SelfCriticalPhase(self.objective, self.optimizers, self.inputs, reward, self.average)
 
     def train(self) -> Run:
         for epoch in range(len(self.history) + 1, self.settings.all_epochs + 1):
             started = time.perf_counter()
-            record = {"epoch": epoch, **self.train_epoch(epoch), **self._validate(epoch)}
+            record = {"epoch": epoch, **self.train_epoch(epoch)}
+            with self.average.in_use():
+                record |= self._validate(epoch)
             record = team.led(partial(dict, record, seconds=round(time.perf_counter() - started, 1)))
             self.history.append(record)
             team.led(self._save)
@@ -125,6 +129,7 @@ class Trainer:
         # The resume state commits the epoch. Dying before it is written repeats the epoch, to the same effect.
         if self._best_epoch() == len(self.history):
             parts = {name: part.state_dict() for name, part in self.captioner.model.items()}
+            parts["decoder"] |= self.average.means
             write_parts(self.run.folder / runs.WEIGHTS, **parts, encoder=self.inputs.tuned)
         names = {name: None for row in self.history for name in row}  # the phases report different figures
         columns = {name: [row.get(name, math.nan) for row in self.history] for name in names}
@@ -132,6 +137,7 @@ class Trainer:
             self.run.folder / runs.RESUME_STATE,
             model=self.objective.state_dict(),
             encoder=self.inputs.tuned,
+            average=self.average.means,
             optimizer=self.optimizers.tensors(),
             history={
                 f"{place:02}.{name}": torch.tensor(values, dtype=torch.float64)
@@ -154,6 +160,7 @@ class Trainer:
         try:
             self.objective.load_state_dict(read_part(path, "model"))
             self.optimizers.restore(read_part(path, "optimizer"))
+            self.average.means = {key: mean.to(self.decoder.device) for key, mean in read_part(path, "average").items()}
             tuned = read_part(path, "encoder")
             for name, value in self.inputs.parameters.items():
                 value.data.copy_(tuned[name])

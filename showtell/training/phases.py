@@ -8,13 +8,16 @@ import torch
 from torch import nn
 
 from showtell import team
+from showtell.training.averaging import WeightAverage
 from showtell.training.batches import Examples, cut
 from showtell.training.critical import SelfCritical
 from showtell.training.inputs import CachedInputs, TunedInputs
 from showtell.training.objectives import Objective
 from showtell.training.optimizers import Optimizers
 from showtell.training.reward import CiderReward
-from showtell.training.schedules import one_cycle, ranking_weight, rate_factor
+from showtell.training.schedules import ranking_weight, rate_factor
+
+WARM_UP_STEPS = 50
 
 # A step's losses, and the scheduled values that it used.
 StepFigures: TypeAlias = tuple[dict[str, float], dict[str, float]]
@@ -54,11 +57,16 @@ class SelfCriticalPhase:
     unit = "photos"
 
     def __init__(
-        self, objective: Objective, optimizers: Optimizers, inputs: CachedInputs | TunedInputs, reward: CiderReward
+        self,
+        objective: Objective,
+        optimizers: Optimizers,
+        inputs: CachedInputs | TunedInputs,
+        reward: CiderReward,
+        average: WeightAverage,
     ) -> None:
         self.optimizers, self.inputs, self.settings, self.photos = optimizers, inputs, objective.settings, len(reward)
         self.objective = SelfCritical(objective.decoder, objective.ranker, reward, objective.mean_length)
-        self.steps = self.settings.critical_epochs * math.ceil(self.photos / self.settings.critical_photos)
+        self.average = average
 
     def batches(self, chance: np.random.Generator) -> list[np.ndarray]:
         return cut(chance.permutation(self.photos), self.settings.critical_photos)
@@ -67,5 +75,6 @@ class SelfCriticalPhase:
         if step == 0:
             self.optimizers.forget()
         loss, figures = self.objective(self.inputs.training(batch), batch)
-        self.optimizers.step(loss, one_cycle(step, self.steps), self.settings.critical_rate)
+        self.optimizers.step(loss, min(1, (step + 1) / WARM_UP_STEPS), self.settings.critical_rate)
+        self.average.update(step)
         return {name: value.item() for name, value in figures.items()}, {}

@@ -11,15 +11,12 @@ DOUBLING_SHARE = 0.25
 def rate_factor(settings: Settings, step: int, steps_per_epoch: int, steps: int) -> float:
     """What the learning rates are multiplied by at `step`, counted from 0, of `steps` in all."""
     if settings.schedule == "one_cycle":
-        return one_cycle(step, steps)
+        rising = (step + 1) / (WARM_UP_SHARE * steps)
+        return min(1.0, rising, (steps - step) / ((1 - WARM_UP_SHARE) * steps))
     if settings.schedule == "constant":
         return 1.0
     elapsed = step // steps_per_epoch if settings.schedule == "epoch_decay" else step
     return settings.decay_factor ** (elapsed // settings.decay_every)
-
-
-def one_cycle(step: int, steps: int) -> float:
-    return min(1.0, (step + 1) / (WARM_UP_SHARE * steps), (steps - step) / ((1 - WARM_UP_SHARE) * steps))
 
 
 def ranking_weight(settings: Settings, step: int, steps: int) -> float:

@@ -8,6 +8,7 @@ from showtell.model.features import Features
 from showtell.runs import open_run
 from showtell.settings import Settings
 from showtell.text import END, PAD, START, UNKNOWN, Vocabulary
+from showtell.training.averaging import WeightAverage
 from showtell.training.critical import sample
 from showtell.training.reward import CiderReward
 
@@ -60,6 +61,19 @@ def test_captions_are_sampled_as_often_as_they_are_likely():
 def test_self_critical_epochs_raise_the_reward_and_can_be_added_later(project):
     run = showtell.train(name="more", init="base", epochs=0, critical_epochs=4, critical_rate=0.01)
     assert run.history[-1]["sample_cider"] > 1.1 * run.history[0]["sample_cider"]
+    kept = showtell.evaluate(run, split="val").scores["cider"]
+    assert kept == pytest.approx(run.history[run.best_epoch - 1]["val_cider"], 1e-4)
     showtell.train(name="base", resume=True, critical_epochs=1)
     *_, forced, critical = open_run("base").history
     assert "train_loss" in forced and "train_loss" not in critical and critical["epoch"] == 13
+
+
+def test_the_average_is_the_mean_of_every_step_and_is_only_lent():
+    layer = torch.nn.Linear(1, 1)
+    average = WeightAverage(layer)
+    for step, value in enumerate([1.0, 2.0, 9.0]):
+        layer.weight.data.fill_(value)
+        average.update(step)
+    with average.in_use():
+        assert layer.weight.item() == pytest.approx(4)
+    assert layer.weight.item() == 9

@@ -155,6 +155,11 @@ def locate(name: str | Path, home: str) -> Path:
     return Path(home) / text if is_name else Path(text).expanduser()
 
 
+def find_folder(name: str | Path, home: str, record: str) -> Path | None:
+    """The data set or run that holds the file `record`: `home/NAME`, or else the folder `NAME` itself."""
+    return next((folder for folder in (locate(name, home), Path(name)) if (folder / record).is_file()), None)
+
+
 def walk(folder: Path, unreadable: Callable[[OSError], object] | None = None) -> Iterator[Path]:
     """Every file below `folder` in a stable order, without hidden files and macOS's leftovers."""
     seen = set()

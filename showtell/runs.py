@@ -14,7 +14,7 @@ from typing import Any
 
 from showtell.config import read_settings
 from showtell.errors import ShowtellError, some
-from showtell.files import cache_folder, locate, read_record, write_json, write_text
+from showtell.files import cache_folder, find_folder, read_record, write_json, write_text
 from showtell.progress import SILENT, Progress
 from showtell.settings import Settings
 from showtell.text import Vocabulary
@@ -72,6 +72,11 @@ class Run:
     @property
     def is_builtin(self) -> bool:
         return self.folder == BUILTIN_FOLDER
+
+    @property
+    def address(self) -> str:
+        """What `open_run` finds it by."""
+        return BUILTIN if self.is_builtin else self.folder.as_posix()
 
     @property
     def evaluations(self) -> Path:
@@ -158,9 +163,8 @@ def open_run(name: str | Path | Run | None = None, progress: Progress = SILENT, 
         return run
     if name == BUILTIN:
         return Run.load(BUILTIN_FOLDER)
-    for folder in (locate(name, HOME), Path(name)):
-        if (folder / RECORD).is_file():
-            return Run.load(folder)
+    if found := find_folder(name, HOME, RECORD):
+        return Run.load(found)
     names = [folder.name for folder in run_folders()]
     fix = f"The runs here are: {some(names, 10)}." if names else "Make one with: showtell train"
     raise ShowtellError(f"There is no run '{name}'. {fix}")

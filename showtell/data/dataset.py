@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from showtell.errors import ShowtellError, UsageError, some, suggest
-from showtell.files import locate, read_record, write_text
+from showtell.files import find_folder, read_record, write_text
 from showtell.progress import SILENT, Progress
 from showtell.tokenizer import tokenize
 
@@ -99,9 +99,8 @@ def open_dataset(data: str | Path | Dataset | None = None, progress: Progress = 
             )
         progress.notice(f"Using the newest data set, {prepared[0].name}.")
         return Dataset.load(prepared[0])
-    for folder in (locate(data, HOME), Path(data)):
-        if (folder / MANIFEST).is_file():
-            return Dataset.load(folder)
+    if found := find_folder(data, HOME, MANIFEST):
+        return Dataset.load(found)
     names = [folder.name for folder in prepared_folders()]
     others = f" Prepared so far: {some(names)}." if names else ""
     raise ShowtellError(f"There is no prepared data set '{data}'.{others} Run: showtell prepare {data}")

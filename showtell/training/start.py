@@ -14,7 +14,7 @@ from showtell.captioner import Captioner, base_encoder, run_encoder
 from showtell.config import asked_settings, to_yaml
 from showtell.data.dataset import Dataset, open_dataset
 from showtell.errors import ShowtellError, UsageError
-from showtell.files import exclusive, locate, write_json, write_text
+from showtell.files import exclusive, find_folder, locate, write_json, write_text
 from showtell.model.decoder import Decoder
 from showtell.model.devices import pick_device
 from showtell.progress import SILENT, Progress
@@ -94,19 +94,12 @@ def _create(folder: Path, corpus: Corpus, recipe: Recipe, parent: Run | None) ->
     write_json(folder / runs.NAMES, recipe.vocabulary.names)
     if recipe.spec.weights:
         copy_weights(recipe.spec, folder / runs.ENCODER_WEIGHTS)
-    dataset, start = (
-        corpus.dataset,
-        "" if not parent else runs.BUILTIN if parent.is_builtin else parent.folder.as_posix(),
-    )
+    dataset, start = corpus.dataset, parent.address if parent else ""
     return Run(folder, dataset.folder.as_posix(), corpus.hash, dataset.drawn, recipe.spec.record(), start).saved()
 
 
 def _unfinished(name: str | Path | None, progress: Progress) -> Run:
-    if (
-        name is not None
-        and not (locate(name, runs.HOME) / runs.RECORD).exists()
-        and not Path(name, runs.RECORD).exists()
-    ):
+    if name is not None and not find_folder(name, runs.HOME, runs.RECORD):
         raise ShowtellError(
             f"There is no run '{name}' to resume. If it was stopped in its first seconds, before it had written "
             "anything, run the first command again."

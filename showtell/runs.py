@@ -44,6 +44,7 @@ class Run:
     drawn: bool  # trained on `shapes`
     encoder: dict[str, Any]
     init: str = ""  # the run that it started from
+    earlier_epochs: int = 0  # those of that run, and of the ones before it
     best_epoch: int = 0
     finished: str = ""  # when, in ISO 8601
 

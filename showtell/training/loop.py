@@ -69,8 +69,9 @@ class Trainer:
         return team.led(self._finish)
 
     def train_epoch(self, epoch: int) -> dict[str, float]:
-        # An epoch's chance depends on its number alone, so a resumed run needs no generator's state.
-        chance = np.random.default_rng([self.settings.seed, epoch])
+        # An epoch's chance depends on its number alone, so a resumed run needs no generator's state. The count
+        # goes on from a parent's: a model that meets the same dropout masks again has partly learnt them by heart.
+        chance = np.random.default_rng([self.settings.seed, self.run.earlier_epochs + epoch])
         torch.manual_seed(int(chance.integers(2**62)) + team.rank())
         forced = self.settings.epochs or 0
         phase, earlier = (self.forced, epoch - 1) if epoch <= forced else (self.critical, epoch - 1 - forced)

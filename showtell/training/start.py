@@ -94,8 +94,10 @@ def _create(folder: Path, corpus: Corpus, recipe: Recipe, parent: Run | None) ->
     write_json(folder / runs.NAMES, recipe.vocabulary.names)
     if recipe.spec.weights:
         copy_weights(recipe.spec, folder / runs.ENCODER_WEIGHTS)
-    dataset, start = corpus.dataset, parent.address if parent else ""
-    return Run(folder, dataset.folder.as_posix(), corpus.hash, dataset.drawn, recipe.spec.record(), start).saved()
+    run = Run(folder, corpus.dataset.folder.as_posix(), corpus.hash, corpus.dataset.drawn, recipe.spec.record())
+    if parent:
+        run = replace(run, init=parent.address, earlier_epochs=parent.earlier_epochs + parent.settings.all_epochs)
+    return run.saved()
 
 
 def _unfinished(name: str | Path | None, progress: Progress) -> Run:

@@ -165,6 +165,15 @@ def test_init_adds_new_words_and_keeps_the_old_ones(project, flickr, encoder):
         showtell.train(init="base", hidden_size=9)
 
 
+def test_a_continued_run_does_not_meet_its_parents_batches_again(project, monkeypatch):
+    seen, step = [], phases.TeacherForcing.step
+    monkeypatch.setattr(phases.TeacherForcing, "step", lambda *given: seen.append(tuple(given[1])) or step(*given))
+    run = None
+    for _ in range(3):
+        run = showtell.train(init=run, **TINY | {"epochs": 1, "batch_size": 300})
+    assert len(set(seen)) == len(seen) == 6
+
+
 def test_tuned_stages_travel_with_the_run(project, tmp_path):
     run = showtell.train(name="tuned", init="base", finetune_stages=1, epochs=1, batch_size=300, finetune_rate=1e-3)
     tuned = {name.removeprefix("encoder."): value for name, value in weights("tuned").items() if "encoder" in name}

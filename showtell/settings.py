@@ -150,7 +150,8 @@ class Settings:
 
     # Self-critical training
     critical_epochs: int = setting(0, "Epochs of self-critical training on CIDEr, after the teacher-forced ones.", 0)
-    critical_rate: float = setting(2e-4, "Their learning rate.", 0)
+    critical_rate: float = setting(4e-4, "Their learning rate.", 0)
+    critical_share: float = setting(0.5, "Their share of the kept weights; the rest is what they began with.", 0, 1)
     critical_photos: int = setting(32, "Photos a step.", 1)
     critical_samples: int = setting(5, "Captions sampled for each photo.", 2, 100)
     ranker_reward: float = setting(0.0, "How much the ranker's similarity adds to a sample's reward.", 0)

@@ -7,4 +7,6 @@ feature_dropout: 0.4
 epochs: 8
 label_smoothing: 0.05
 ranking_weight: 1.0e-6
-critical_epochs: 7
+ranker_vote: 4
+critical_epochs: 5
+ranker_reward: 1

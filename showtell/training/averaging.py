@@ -1,4 +1,7 @@
-"""The mean of the weights over many steps, which captions better than any one step's noisy weights."""
+"""The weights that the self-critical phase keeps: between those it started from and the mean of its steps.
+
+One step's weights are noisy, and the phase overfits as it goes. Both parts caption better on new photos.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,22 +11,26 @@ from torch import Tensor, nn
 
 
 class WeightAverage:
-    def __init__(self, module: nn.Module) -> None:
-        self._weights = dict(module.named_parameters())
-        self.means: dict[str, Tensor] = {}  # empty until the first update
+    def __init__(self, module: nn.Module, share: float) -> None:
+        self._weights, self._share = dict(module.named_parameters()), share
+        self.parts: dict[str, Tensor] = {}  # each weight's start and mean, stacked; empty before the phase
+
+    def begin(self) -> None:
+        self.parts = {name: torch.stack([weight.detach()] * 2) for name, weight in self._weights.items()}
 
     @torch.no_grad()
     def update(self, earlier_steps: int) -> None:
-        if not earlier_steps:
-            self.means = {name: weight.clone() for name, weight in self._weights.items()}
         for name, weight in self._weights.items():
-            self.means[name].lerp_(weight, 1 / (earlier_steps + 1))
+            self.parts[name][1].lerp_(weight, 1 / (earlier_steps + 1))
+
+    def blended(self) -> dict[str, Tensor]:
+        return {name: start.lerp(mean, self._share) for name, (start, mean) in self.parts.items()}
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Inside, the module has the means for its weights."""
-        own = {name: self._weights[name].detach().clone() for name in self.means}
-        self._load(self.means)
+        """Inside, the module has the blended weights."""
+        own = {name: self._weights[name].detach().clone() for name in self.parts}
+        self._load(self.blended())
         try:
             yield
         finally:

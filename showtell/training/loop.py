@@ -48,7 +48,7 @@ class Trainer:
         self.objective = Objective(self.decoder, captioner.ranker, float(examples.lengths.mean()))
         self.optimizers = Optimizers(self.objective, inputs.parameters.values())
         self.forced = TeacherForcing(self.objective, self.optimizers, inputs, examples)
-        self.average = WeightAverage(self.decoder)  # of the self-critical steps
+        self.average = WeightAverage(self.decoder, settings.critical_share)
         self.history: list[dict[str, float]] = []
 
     @cached_property
@@ -130,7 +130,7 @@ class Trainer:
         # The resume state commits the epoch. Dying before it is written repeats the epoch, to the same effect.
         if self._best_epoch() == len(self.history):
             parts = {name: part.state_dict() for name, part in self.captioner.model.items()}
-            parts["decoder"] |= self.average.means
+            parts["decoder"] |= self.average.blended()
             write_parts(self.run.folder / runs.WEIGHTS, **parts, encoder=self.inputs.tuned)
         names = {name: None for row in self.history for name in row}  # the phases report different figures
         columns = {name: [row.get(name, math.nan) for row in self.history] for name in names}
@@ -138,7 +138,7 @@ class Trainer:
             self.run.folder / runs.RESUME_STATE,
             model=self.objective.state_dict(),
             encoder=self.inputs.tuned,
-            average=self.average.means,
+            average=self.average.parts,
             optimizer=self.optimizers.tensors(),
             history={
                 f"{place:02}.{name}": torch.tensor(values, dtype=torch.float64)
@@ -161,7 +161,7 @@ class Trainer:
         try:
             self.objective.load_state_dict(read_part(path, "model"))
             self.optimizers.restore(read_part(path, "optimizer"))
-            self.average.means = {key: mean.to(self.decoder.device) for key, mean in read_part(path, "average").items()}
+            self.average.parts = {key: part.to(self.decoder.device) for key, part in read_part(path, "average").items()}
             tuned = read_part(path, "encoder")
             for name, value in self.inputs.parameters.items():
                 value.data.copy_(tuned[name])

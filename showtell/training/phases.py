@@ -74,6 +74,7 @@ class SelfCriticalPhase:
     def step(self, batch: np.ndarray, step: int) -> StepFigures:
         if step == 0:
             self.optimizers.forget()
+            self.average.begin()
         loss, figures = self.objective(self.inputs.training(batch), batch)
         self.optimizers.step(loss, min(1, (step + 1) / WARM_UP_STEPS), self.settings.critical_rate)
         self.average.update(step)

@@ -68,12 +68,14 @@ def test_self_critical_epochs_raise_the_reward_and_can_be_added_later(project):
     assert "train_loss" in forced and "train_loss" not in critical and critical["epoch"] == 13
 
 
-def test_the_average_is_the_mean_of_every_step_and_is_only_lent():
+def test_the_average_blends_the_start_with_the_mean_of_the_steps_and_is_only_lent():
     layer = torch.nn.Linear(1, 1)
-    average = WeightAverage(layer)
+    layer.weight.data.fill_(8)
+    average = WeightAverage(layer, share=0.75)
+    average.begin()
     for step, value in enumerate([1.0, 2.0, 9.0]):
         layer.weight.data.fill_(value)
         average.update(step)
     with average.in_use():
-        assert layer.weight.item() == pytest.approx(4)
+        assert layer.weight.item() == pytest.approx(0.25 * 8 + 0.75 * 4)
     assert layer.weight.item() == 9

@@ -9,13 +9,15 @@ import sys
 import safetensors.torch
 
 from showtell import runs
+from showtell.config import to_yaml
 
 
 def main() -> None:
     run, folder = runs.open_run(sys.argv[1]), runs.BUILTIN_FOLDER
     run.saved(folder=folder)
-    for name in (runs.SETTINGS, runs.VOCABULARY, runs.NAMES, runs.HISTORY):
+    for name in (runs.VOCABULARY, runs.NAMES, runs.HISTORY):
         shutil.copyfile(run.file(name), folder / name)
+    (folder / runs.SETTINGS).write_text(to_yaml(run.settings))
     (folder / runs.TRAINED_ON).write_text("".join(f"{digest}\n" for digest in sorted(run.trained_on)))
     weights = safetensors.torch.load_file(run.best_weights)
     halved = {name: value.half() if value.is_floating_point() else value for name, value in weights.items()}

@@ -63,7 +63,7 @@ class Captioner:
         self.settings, self.vocabulary, self.spec, self.progress = settings, vocabulary, spec, progress
         sizes = spec.architecture
         self.decoder = Decoder(settings, len(vocabulary), sizes.pooled_size, sizes.grid_channels)
-        self.ranker = Ranker(settings, len(vocabulary), sizes.pooled_size) if settings.ranking_weight else None
+        self.ranker = Ranker(settings, len(vocabulary), sizes.pooled_size) if settings.has_ranker else None
         parts = {"decoder": self.decoder, "ranker": self.ranker}
         self.model = nn.ModuleDict({name: part for name, part in parts.items() if part is not None})
 

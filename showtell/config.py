@@ -88,15 +88,23 @@ def to_yaml(settings: Settings) -> str:
     return yaml.safe_dump(asdict(settings), sort_keys=False, allow_unicode=True)
 
 
-def fit_to_data(settings: Settings, captions: int, validation_photos: int, continued: bool) -> Settings:
-    """Fill in the `auto` settings for this many training captions. `continued` runs start from a trained one."""
-    small = captions < 10_000
+def fit_to_data(
+    settings: Settings, captions: int, photos: int, validation_photos: int, parent: Settings | None
+) -> Settings:
+    """Fill in the `auto` settings for this many training captions and photos. `parent` is the run to start from."""
+    small, judged = captions < 10_000, validation_photos >= FEW_VALIDATION_PHOTOS
+    # Teacher forcing undoes what a self-critical parent has gained. Several captions a photo can win it back.
+    regains = bool(parent and parent.critical_epochs) and small and judged and captions >= 3 * photos
+    regains = regains and not settings.finetune_stages
     automatic: dict[str, Any] = {
         "min_count": 1 if captions < 2_000 else 2 if small else 5,
         "batch_size": 32 if small else 80,
         # A small set needs more passes to get enough steps.
-        "epochs": 2 if settings.finetune_stages else min(30, max(6, round(24_000 / captions))),
-        "learning_rate": 5e-4 if continued else 3e-3,
-        "select_by": "loss" if validation_photos < FEW_VALIDATION_PHOTOS else "cider",
+        "epochs": 2 if settings.finetune_stages else 5 if regains else min(30, max(6, round(24_000 / captions))),
+        "learning_rate": 3e-4 if regains else 5e-4 if parent else 3e-3,
+        "select_by": "cider" if judged else "loss",
+        "critical_epochs": 8 if regains else 0,
+        "critical_photos": 5 if small else 32,
+        "critical_share": 0.8 if small else 0.5,
     }
     return replace(settings, **{key: value for key, value in automatic.items() if getattr(settings, key) is None})

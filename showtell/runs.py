@@ -45,6 +45,7 @@ class Run:
     encoder: dict[str, Any]
     init: str = ""  # the run that it started from
     earlier_epochs: int = 0  # those of that run, and of the ones before it
+    earlier_words: int = 0  # how many ids of the vocabulary are that run's
     best_epoch: int = 0
     finished: str = ""  # when, in ISO 8601
 

@@ -87,6 +87,7 @@ class Settings:
     # Words
     min_count: int | None = setting(None, "Words used less often become the unknown token.", 1, kind=int)
     max_length: int = setting(30, "The most words in a training caption or a generated one.", 1, 500)
+    new_word_speed: float = setting(20.0, "With `--init`, new words learn this many times as fast.", 1)
     word_vectors: str = setting("", "A word2vec, GloVe or fastText text file to start the embedding from.")
     freeze_vectors: bool = setting(False, "Keep the words found in that file fixed.")
 
@@ -138,6 +139,9 @@ class Settings:
 
     # The ranking loss
     ranking_weight: float = setting(0.0, "The ranking loss's starting weight; 0 turns it off.", 0)
+    keep_ranker: bool = setting(
+        False, "Train a ranker for its vote at weight 0 too. `--init` sets it if its run has one."
+    )
     ranking_cap: float = setting(0.01, "The weight stops doubling here.", 0)
     ranking_double_every: int = setting(0, "Steps between doublings; 0 paces them to the run.", 0)
     ranking_margin: float = setting(0.5, "How far a caption's own photo must lead the others.", 0)
@@ -149,10 +153,10 @@ class Settings:
     ranker_vote: float = setting(8.0, "How much the ranker's similarity counts when a beam's best is picked.", 0)
 
     # Self-critical training
-    critical_epochs: int = setting(0, "Epochs of self-critical training on CIDEr, after the teacher-forced ones.", 0)
+    critical_epochs: int | None = setting(None, "Self-critical epochs, after the teacher-forced ones.", 0, kind=int)
     critical_rate: float = setting(4e-4, "Their learning rate.", 0)
-    critical_share: float = setting(0.5, "Their share of the kept weights; the rest is what they began with.", 0, 1)
-    critical_photos: int = setting(32, "Photos a step.", 1)
+    critical_share: float | None = setting(None, "Their share of the kept weights.", 0, 1, kind=float)
+    critical_photos: int | None = setting(None, "Photos a step.", 1, kind=int)
     critical_samples: int = setting(5, "Captions sampled for each photo.", 2, 100)
     ranker_reward: float = setting(0.0, "How much the ranker's similarity adds to a sample's reward.", 0)
 
@@ -163,12 +167,16 @@ class Settings:
 
     @property
     def all_epochs(self) -> int:
-        return (self.epochs or 0) + self.critical_epochs
+        return (self.epochs or 0) + (self.critical_epochs or 0)
+
+    @property
+    def has_ranker(self) -> bool:
+        return bool(self.ranking_weight or self.keep_ranker)
 
     @property
     def ranker_votes(self) -> bool:
         """The paper's ranker has never read a human caption, so it has no say in the search."""
-        return bool(self.ranking_weight and self.ranker_vote) and self.ranker_learns_from == "human"
+        return bool(self.has_ranker and self.ranker_vote) and self.ranker_learns_from == "human"
 
 
 RULES: dict[str, Rule] = {entry.name: entry.metadata["rule"] for entry in fields(Settings)}

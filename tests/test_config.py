@@ -95,10 +95,17 @@ def test_tabs_and_leading_zeros_mean_what_was_typed(tmp_path):
 
 
 def test_defaults_follow_the_size_of_the_data_and_spare_what_is_set():
-    large, small = fit_to_data(Settings(), 30_000, 1000, False), fit_to_data(Settings(batch_size=7), 400, 8, False)
+    large = fit_to_data(Settings(), 30_000, 6000, 1000, None)
+    small = fit_to_data(Settings(batch_size=7), 400, 80, 8, None)
     assert (large.min_count, large.select_by, large.batch_size) == (5, "cider", 80)
     assert (small.min_count, small.select_by, small.batch_size) == (1, "loss", 7)
     assert small.epochs > large.epochs
+
+
+@pytest.mark.parametrize(("sizes", "epochs"), [((250, 50, 50), 8), ((250, 250, 50), 0), ((250, 50, 5), 0)])
+def test_a_self_critical_parent_is_followed_where_cider_can_judge(sizes, epochs):
+    assert fit_to_data(Settings(), *sizes, Settings(critical_epochs=5)).critical_epochs == epochs
+    assert fit_to_data(Settings(), *sizes, Settings(critical_epochs=0)).critical_epochs == 0
 
 
 def test_the_presets_hold_the_papers_figures():

@@ -29,8 +29,8 @@ _FIGURES = {
     "val_meteor": "METEOR {:.1%}",
     "val_cider": "CIDEr {:.1%}",
     "val_recall_at_5": "R@5 {:.1%}",
-    "ranking_weight": "ranking: weight {:.2g}",
-    "ranking_loss": "loss {:.3f}",
+    "ranking_weight": "ranking weight {:.2g}",
+    "ranking_loss": "ranking loss {:.3f}",
     "ranking_accuracy": "accuracy {:.2f}",
 }
 

@@ -46,9 +46,9 @@ class Trainer:
         self.held_out = Examples.build(corpus.validation_tokens, run.vocabulary, settings.max_length)
         self.decoder = captioner.decoder
         self.objective = Objective(self.decoder, captioner.ranker, float(examples.lengths.mean()))
-        self.optimizers = Optimizers(self.objective, inputs.parameters.values())
+        self.optimizers = Optimizers(self.objective, inputs.parameters.values(), run.earlier_words)
         self.forced = TeacherForcing(self.objective, self.optimizers, inputs, examples)
-        self.average = WeightAverage(self.decoder, settings.critical_share)
+        self.average = WeightAverage(self.decoder, settings.critical_share or 0)
         self.history: list[dict[str, float]] = []
 
     @cached_property

@@ -13,7 +13,10 @@ RMSPROP_ALPHA = 0.8
 
 
 class Optimizers:
-    def __init__(self, objective: Objective, encoder_parameters: Iterable[nn.Parameter]) -> None:
+    def __init__(
+        self, objective: Objective, encoder_parameters: Iterable[nn.Parameter], earlier_words: int = 0
+    ) -> None:
+        self._new_words = slice(earlier_words, None if earlier_words else 0)
         self.decoder = objective.decoder
         self.settings = settings = objective.settings
         groups: list[dict[str, Any]] = [
@@ -36,12 +39,15 @@ class Optimizers:
         loss.backward()
         table, frozen = self.decoder.embedding.weight.data, self.decoder.frozen_words
         kept = table[frozen]  # put back afterwards, since weight decay moves rows that have no gradient
+        before = table[self._new_words].clone()
         for optimizer, rates in zip(self.all, self._rates, strict=True):
             for group, own in zip(optimizer.param_groups, rates, strict=True):
                 group["lr"] = (own if rate is None else rate) * rate_factor
             self._clip([value for group in optimizer.param_groups for value in group["params"]])
             optimizer.step()
             optimizer.zero_grad()
+        if rate is None:  # a few teacher-forced steps have to take the new words as far as the others have come
+            table[self._new_words] = before.lerp(table[self._new_words], self.settings.new_word_speed)
         table[frozen] = kept
 
     def forget(self) -> None:

@@ -69,7 +69,7 @@ class SelfCriticalPhase:
         self.average = average
 
     def batches(self, chance: np.random.Generator) -> list[np.ndarray]:
-        return cut(chance.permutation(self.photos), self.settings.critical_photos)
+        return cut(chance.permutation(self.photos), self.settings.critical_photos or 1)
 
     def step(self, batch: np.ndarray, step: int) -> StepFigures:
         if step == 0:

@@ -34,7 +34,8 @@ def make_recipe(asked: Mapping[str, Any], corpus: Corpus, parent: Run | None, pr
     if parent and corpus.dataset.encoder["encoder"] == parent.settings.encoder and not asked.get("finetune_stages"):
         base["int8"] = corpus.dataset.encoder.get("int8", False)  # those are the features that it has
     captions = corpus.training_captions
-    settings = fit_to_data(Settings(**{**base, **asked}), len(captions), len(corpus.validation), bool(parent))
+    sizes = len(captions), len(corpus.training), len(corpus.validation)
+    settings = fit_to_data(Settings(**{**base, **asked}), *sizes, parent.settings if parent else None)
     _check_together(settings, parent)
     vocabulary = (parent.vocabulary if parent else Vocabulary()).extended(captions, settings.min_count or 1)
     if not vocabulary.words:
@@ -64,8 +65,12 @@ def _inherited(asked: Mapping[str, Any], parent: Run) -> dict[str, Any]:
     for name, value in fixed.items():
         if asked.get(name, value) != value:
             raise UsageError(f"--init fixes {name} at '{value}', as in {parent.name}. Leave {name} out.")
-    carried = ("max_length", "beam", "length_penalty", "no_repeat")
-    return fixed | {name: getattr(parent.settings, name) for name in carried}
+    carried = ("max_length", "beam", "length_penalty", "no_repeat", "ranker_vote")
+    return (
+        fixed
+        | {name: getattr(parent.settings, name) for name in carried}
+        | {"keep_ranker": parent.settings.ranker_votes}
+    )
 
 
 def _check_together(settings: Settings, parent: Run | None) -> None:
@@ -81,13 +86,13 @@ def _check_together(settings: Settings, parent: Run | None) -> None:
         )
     if not settings.epochs and not (parent and settings.critical_epochs):
         raise UsageError("epochs must be 1 or more, unless --init RUN is followed by --set critical_epochs=N alone.")
-    if settings.ranker_reward and not (settings.ranking_weight and settings.ranker_learns_from == "human"):
+    if settings.ranker_reward and not (settings.has_ranker and settings.ranker_learns_from == "human"):
         raise UsageError("ranker_reward needs a ranker that learns from human captions. Add --ranking-weight 1e-6.")
     if settings.ranker_votes and not settings.epochs and parent and not parent.settings.ranker_votes:
         raise UsageError(f"{parent.name} has no ranker, and 0 epochs cannot train one. Leave out the ranking weight.")
     if settings.freeze_vectors and not settings.word_vectors:
         raise UsageError("freeze_vectors needs vectors to freeze. Add --set word_vectors=FILE.")
-    if settings.ranking_weight and settings.batch_size == 1:
+    if settings.has_ranker and settings.batch_size == 1:
         raise UsageError("The ranking loss compares the photos of a batch. Set batch_size to 2 or more.")
 
 

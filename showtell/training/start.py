@@ -74,7 +74,7 @@ def require_unused(folder: Path) -> None:
 
 
 def _check_team(settings: Settings, corpus: Corpus) -> None:
-    for name in ("ranking_weight", "critical_epochs", "finetune_stages"):
+    for name in ("ranking_weight", "keep_ranker", "critical_epochs", "finetune_stages"):
         if getattr(settings, name):
             team.require_alone(f"Training with {name}")
     smallest = min(map(len, cut(np.arange(len(corpus.training_captions)), settings.batch_size or 1)))
@@ -97,6 +97,7 @@ def _create(folder: Path, corpus: Corpus, recipe: Recipe, parent: Run | None) ->
     run = Run(folder, corpus.dataset.folder.as_posix(), corpus.hash, corpus.dataset.drawn, recipe.spec.record())
     if parent:
         run = replace(run, init=parent.address, earlier_epochs=parent.earlier_epochs + parent.settings.all_epochs)
+        run = replace(run, earlier_words=len(parent.vocabulary))
     return run.saved()
 
 
@@ -214,7 +215,10 @@ def _inherit(captioner: Captioner, parent: Run) -> None:
         if state.keys() == earlier.keys():  # a ranker of another kind starts afresh
             for name, value in earlier.items():
                 state[name][: len(value)] = value
-    captioner.decoder.frozen_words.fill_(False)
+    decoder, known = captioner.decoder, len(parent.vocabulary)
+    for table in (decoder.embedding.weight.data, decoder.bias.data):  # a new word starts as a typical rare one
+        table[known:] = table[known * 4 // 5 : known].mean(0)
+    decoder.frozen_words.fill_(False)
 
 
 def _embed(decoder: Decoder, recipe: Recipe) -> None:

@@ -174,6 +174,18 @@ def test_a_continued_run_does_not_meet_its_parents_batches_again(project, monkey
     assert len(set(seen)) == len(seen) == 6
 
 
+def test_new_words_learn_faster_and_a_parents_ranker_keeps_its_vote(project, flickr, encoder):
+    showtell.train(name="ranked", init="base", epochs=1, ranking_weight=1e-6)
+    showtell.prepare("dogs", flickr, **encoder)
+    for name, settings in {"still": {"learning_rate": 0}, "slow": {"new_word_speed": 1}, "fast": {}}.items():
+        run = showtell.train(name=name, init="ranked", epochs=1, **settings)
+    start, slow, fast = (weights(name)["decoder.embedding.weight"] for name in ("still", "slow", "fast"))
+    known = run.earlier_words
+    assert torch.equal(fast[:known], slow[:known]) and known < len(fast)
+    torch.testing.assert_close((fast - start)[known:], 20 * (slow - start)[known:])
+    assert run.settings.ranking_weight == 0 and run.settings.ranker_votes
+
+
 def test_tuned_stages_travel_with_the_run(project, tmp_path):
     run = showtell.train(name="tuned", init="base", finetune_stages=1, epochs=1, batch_size=300, finetune_rate=1e-3)
     tuned = {name.removeprefix("encoder."): value for name, value in weights("tuned").items() if "encoder" in name}

@@ -25,7 +25,7 @@ def test_the_three_first_lines_in_an_empty_folder(empty, flickr, encoder, cli):
     assert prepared.status == 0 and "Photos" in prepared.out
     trained = cli("train", "--ranking-weight", "1e-6", "--epochs", 6)
     assert trained.status == 0 and "newest data set, flickr8k" in trained.err
-    assert all(text in trained.err for text in ("Epoch 6/6", "val loss", "CIDEr", "ranking: weight", "accuracy"))
+    assert all(text in trained.err for text in ("Epoch 6/6", "val loss", "CIDEr", "ranking weight", "accuracy"))
     shutil.copy(flickr / "Flicker8k_Dataset/0_ab.jpg", "photo.jpg")
     captioned = cli("caption", "photo.jpg", "--beam", 5)
     assert captioned.out.startswith("photo.jpg\tA dog's ball number") and "run, flickr8k-1" in captioned.err

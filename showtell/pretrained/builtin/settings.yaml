@@ -6,6 +6,7 @@ finetune_stages: 0
 finetune_rate: 0.0001
 min_count: 5
 max_length: 30
+new_word_speed: 20.0
 word_vectors: ''
 freeze_vectors: false
 image_input:
@@ -39,6 +40,7 @@ select_by: cider
 validate_meteor: false
 seed: 0
 ranking_weight: 1.0e-06
+keep_ranker: false
 ranking_cap: 0.01
 ranking_double_every: 0
 ranking_margin: 0.5
@@ -47,12 +49,13 @@ ranker: mean
 ranker_learns_from: human
 ranker_optimizer: adam
 ranker_rate: 0.002
-ranker_vote: 8.0
-critical_epochs: 0
-critical_rate: 0.0002
+ranker_vote: 4.0
+critical_epochs: 5
+critical_rate: 0.0004
+critical_share: 0.5
 critical_photos: 32
 critical_samples: 5
-ranker_reward: 0.0
+ranker_reward: 1.0
 beam: 5
 length_penalty: 0.7
 no_repeat: 3

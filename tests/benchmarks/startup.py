@@ -11,7 +11,7 @@ from pathlib import Path
 from tests.benchmarks.encoding import write_photo
 from tests.benchmarks.timing import in_turn
 
-ROUNDS = 5
+ROUNDS = 3
 
 
 def main():

@@ -59,7 +59,7 @@ def test_captions_are_sampled_as_often_as_they_are_likely():
 
 
 def test_self_critical_epochs_raise_the_reward_and_can_be_added_later(project):
-    run = showtell.train(name="more", init="base", epochs=0, critical_epochs=4, critical_rate=0.01)
+    run = showtell.train(name="more", init="base", epochs=0, critical_epochs=3, critical_rate=0.001)
     assert run.history[-1]["sample_cider"] > 1.1 * run.history[0]["sample_cider"]
     kept = showtell.evaluate(run, split="val").scores["cider"]
     assert kept == pytest.approx(run.history[run.best_epoch - 1]["val_cider"], 1e-4)

@@ -17,7 +17,7 @@ RANKING = {
 # By title, the history's columns and their labels.
 ONE_RUN = {
     "Loss: cross-entropy a word": {"train_loss": "Training", "val_loss": "Validation"},
-    "CIDEr of sampled training captions × 100": {"sample_cider": ""},
+    "Training samples: CIDEr × 100": {"sample_cider": ""},
     "Validation scores × 100": {f"val_{key}": LABELS[key] for key in ("cider", "bleu_1", "bleu_4", "meteor")},
     "Validation distinctiveness, %": {"val_recall_at_5": "Recall at 5", "val_unique": "Unique captions"},
     **{title: {column: ""} for column, title in RANKING.items()},

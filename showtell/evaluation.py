@@ -144,16 +144,17 @@ def evaluate_run(
     search = {"beam": settings.beam if beam is None else checked({"beam": beam}, "--beam")["beam"]}
     search |= {name: getattr(settings, name) for name in ("length_penalty", "no_repeat", "max_length")}
     search |= {"ranker_vote": settings.ranker_vote} if settings.ranker_votes else {}
-    search |= {"distinct": distinct} | ({"int8": True} if int8 and _has_int8(run, device, progress) else {})
+    search |= {"distinct": distinct} | ({"int8": True} if int8 and _runs_int8(device, progress) else {})
     texts = _run_captions(run, dataset, references, search, device, progress)
     captions = {photo.id: text for photo, text in zip(references.photos, texts, strict=True)}
     return _scored(run.name, references, captions, _run_notices(run, references), run=run, search=search)
 
 
-def _has_int8(run: Run, device: str, progress: Progress) -> bool:
-    from showtell.captioner import Captioner
+def _runs_int8(device: str, progress: Progress) -> bool:
+    from showtell.model.devices import pick_device
+    from showtell.vision.encoders import runs_int8
 
-    return Captioner.load(run, device, progress, int8=True).spec.int8
+    return runs_int8(pick_device(device), progress)
 
 
 def _scored(

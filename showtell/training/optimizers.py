@@ -34,8 +34,8 @@ class Optimizers:
             self.all.append(torch.optim.Adam(ranker.parameters(), settings.ranker_rate, fused=True))
         self._rates = [[group["lr"] for group in optimizer.param_groups] for optimizer in self.all]
 
-    def step(self, loss: Tensor, rate_factor: float, rate: float | None = None) -> None:
-        """`rate` takes the place of the decoder's learning rate."""
+    def step(self, loss: Tensor, rate_factor: float, rate: float | None = None, new_word_speed: float = 1) -> None:
+        """`rate` takes the place of each group's own. The words that `--init` added move further than the rest."""
         loss.backward()
         table, frozen = self.decoder.embedding.weight.data, self.decoder.frozen_words
         kept = table[frozen]  # put back afterwards, since weight decay moves rows that have no gradient
@@ -46,8 +46,7 @@ class Optimizers:
             self._clip([value for group in optimizer.param_groups for value in group["params"]])
             optimizer.step()
             optimizer.zero_grad()
-        if rate is None:  # a few teacher-forced steps have to take the new words as far as the others have come
-            table[self._new_words] = before.lerp(table[self._new_words], self.settings.new_word_speed)
+        table[self._new_words] = before.lerp(table[self._new_words], new_word_speed)
         table[frozen] = kept
 
     def forget(self) -> None:

@@ -48,7 +48,8 @@ class TeacherForcing:
         photos, targets = self.examples.photos[own], self.examples.padded(own).to(self.device)
         features = self.inputs.training(photos)
         loss, figures = self.objective(features, targets, torch.from_numpy(photos).to(self.device), weight)
-        self.optimizers.step(share * loss, rate_factor(self.settings, step, self.steps_per_epoch, self.steps))
+        factor = rate_factor(self.settings, step, self.steps_per_epoch, self.steps)
+        self.optimizers.step(share * loss, factor, new_word_speed=self.settings.new_word_speed)
         means = {name: team.mean(share * value.item()) for name, value in figures.items()}
         return means, {"ranking_weight": weight} if weight else {}
 

@@ -111,10 +111,13 @@ def _network(spec: EncoderSpec, state: dict[str, Tensor]) -> Network:
 
 def with_int8(spec: EncoderSpec, device: torch.device, progress: Progress) -> EncoderSpec:
     """The same encoder in 8-bit arithmetic, where the device has kernels for that."""
-    if device.type == "cpu" and int8.is_supported():
-        return replace(spec, int8=True)
-    progress.notice("int8 is left off: it speeds up only x86 processors with AVX2.")
-    return spec
+    return replace(spec, int8=True) if runs_int8(device, progress) else spec
+
+
+def runs_int8(device: torch.device, progress: Progress) -> bool:
+    if not (supported := device.type == "cpu" and int8.is_supported()):
+        progress.notice("int8 is left off: it speeds up only x86 processors with AVX2.")
+    return supported
 
 
 def _pool_to_grid(maps: Tensor, side: int) -> Tensor:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from showtell.model.attention import Attention
+from showtell.model.dropout import Dropout
 from showtell.model.features import Features
 from showtell.model.projection import ImageProjection
 from showtell.settings import Settings
@@ -55,7 +56,7 @@ class Decoder(nn.Module):
         self.projection = ImageProjection(settings, pooled_size, grid_channels)
         self.embedding = nn.Embedding(words, size)
         self.register_buffer("frozen_words", torch.zeros(words, dtype=torch.bool))
-        self.dropout = nn.Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout)
         between_layers = settings.dropout if settings.layers > 1 else 0
         self.lstm = nn.LSTM(size, hidden, settings.layers, batch_first=True, dropout=between_layers)
         if "first_state" in settings.image_input:

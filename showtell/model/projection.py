@@ -8,6 +8,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from showtell.model.dropout import dropout_mask
 from showtell.model.features import Features
 from showtell.settings import Settings
 
@@ -102,4 +103,4 @@ class ImageProjection(nn.Module):
             return 1.0
         # One draw serves all of a photo's cells, which is cheaper and leaves no copy of a dropped channel.
         shape = (len(values), *[1] * (values.dim() - 2), values.shape[-1])
-        return nn.functional.dropout(values.new_ones(shape), self.settings.feature_dropout)
+        return dropout_mask(shape, self.settings.feature_dropout, values.device)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from showtell.model.decoder import Decoder
+from showtell.model.dropout import dropout_mask
 from showtell.model.features import Features
 from showtell.model.losses import SmoothedLossInPlace, smoothed_loss
 from showtell.model.ranking import Ranker, contrastive_loss, ranking_accuracy, ranking_loss
@@ -47,7 +48,7 @@ class Objective(nn.Module):
 def _ranker_mask(shape: torch.Size) -> Tensor:
     """Dropout that leaves the random stream alone, so one seed gives the decoder the same masks at any weight."""
     with torch.random.fork_rng(devices=[]):
-        return nn.functional.dropout(torch.ones(shape), RANKER_DROPOUT)
+        return dropout_mask(shape, RANKER_DROPOUT, torch.device("cpu"))
 
 
 def _judge(ranker: Ranker, probabilities: Tensor, real: Tensor, images: Tensor) -> Tensor:

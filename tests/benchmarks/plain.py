@@ -9,19 +9,31 @@ from showtell.model.decoder import REPEAT_SCALE
 from showtell.text import END, PAD, START, UNKNOWN
 
 
+def dropout(decoder, values):
+    return nn.functional.dropout(values, decoder.settings.dropout, decoder.training)
+
+
+def standardized(decoder, scaler, values):
+    """With dropout on whole channels."""
+    ones = values.new_ones(len(values), *[1] * (values.dim() - 2), values.shape[-1])
+    scale = scaler.scale * nn.functional.dropout(ones, decoder.settings.feature_dropout, decoder.training)
+    return torch.addcmul(-scaler.mean * scale, values, scale)
+
+
 def begin(decoder, features):
-    image, cells = decoder.projection(features)
-    image = decoder.dropout(image)
+    projection = decoder.projection
+    image = dropout(decoder, projection.pooled(standardized(decoder, projection.pooled_scale, features.pooled)))
+    cells = projection.cells(standardized(decoder, projection.grid_scale, features.grid)) + projection.positions
     hidden = decoder.first_state(image)[None]
     return image, cells, (hidden, torch.zeros_like(hidden))
 
 
 def run(decoder, words, said, image, cells, state):
     """The default decoder's logits at every position of `words` (N, T). `said` (N, T, any) has the words so far."""
-    inputs = decoder.dropout(decoder.embedding(words) * decoder.word_scale) + image[:, None]
+    inputs = dropout(decoder, decoder.embedding(words) * decoder.word_scale) + image[:, None]
     hidden, state = decoder.lstm(inputs, state)
-    hidden = decoder.dropout(hidden)
-    sight = decoder.sight(image[:, None] + decoder.dropout(decoder.attention(hidden, cells)))
+    hidden = dropout(decoder, hidden)
+    sight = decoder.sight(image[:, None] + dropout(decoder, decoder.attention(hidden, cells)))
     outputs = decoder.mix(hidden) + decoder.sight_gate(hidden).sigmoid() * sight
     logits = nn.functional.linear(outputs, decoder.embedding.weight, decoder.bias)
     used = torch.zeros_like(logits).scatter_(2, said, (said > START).float())

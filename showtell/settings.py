@@ -125,6 +125,7 @@ class Settings:
     clip: float = setting(1.0, "The limit on gradients; 0 for none.", 0)
     clip_by: str = setting("norm", "Whether that limits their norm or each value.", "norm", "value")
     label_smoothing: float = setting(0.1, "The share of each target spread over all words.", 0, 0.9)
+    bfloat16: bool = setting(True, "Teacher-force with 16-bit products on a CPU that has instructions for them.")
     select_by: str | None = setting(
         None,
         "The validation measure that picks the best epoch.",

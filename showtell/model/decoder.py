@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from showtell.model.attention import Attention
 from showtell.model.dropout import Dropout
 from showtell.model.features import Features
+from showtell.model.products import linear
 from showtell.model.projection import ImageProjection
 from showtell.settings import Settings
 from showtell.text import PAD, START
@@ -131,14 +132,14 @@ class Decoder(nn.Module):
     def logits(self, outputs: Tensor, said: Tensor) -> Tensor:
         """From what `see` gives (..., E) and the words so far (..., T), to (..., V)."""
         table = self.embedding if self.settings.tie_embeddings else self.output
-        logits = nn.functional.linear(outputs, table.weight, self.bias)
+        logits = linear(outputs, table.weight, self.bias)
         if not self.settings.repeat_bias:
             return logits
         # The image favours the same words at every step, and without this they come out again and again.
         said = said.sort().values
         counts = (said > START) & (said.diff(prepend=torch.zeros_like(said[..., :1])) > 0)
         biases = self.repeat_bias.index_select(0, said.flatten()).view_as(said)
-        return logits.scatter_add_(-1, said, REPEAT_SCALE * biases * counts)
+        return logits.scatter_add_(-1, said, (REPEAT_SCALE * biases * counts).to(logits.dtype))
 
 
 def earlier_words(targets: Tensor) -> Tensor:

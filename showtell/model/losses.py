@@ -30,5 +30,6 @@ class SmoothedLossInPlace(torch.autograd.Function):
     def backward(context: Any, scale: Tensor, _: Tensor) -> tuple[Tensor, None, None]:
         log_probs, words, smoothing = context.saved
         del context.saved
-        gradient = torch.addcmul(-scale * smoothing / log_probs.shape[1], log_probs.exp_(), scale, out=log_probs)
+        chances = torch.softmax(log_probs, 1, out=log_probs)  # faster than exp
+        gradient = torch.add(-scale * smoothing / chances.shape[1], chances, alpha=scale.item(), out=chances)
         return gradient.scatter_add_(1, words[:, None], (scale * (smoothing - 1)).expand(len(words), 1)), None, None

@@ -3,12 +3,13 @@
 Shapes: N photos, K pooled values, G grid cells, C channels, E embedding size.
 """
 
+import math
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 
-from showtell.model.dropout import dropout_mask
+from showtell.model.dropout import Dropout
 from showtell.model.features import Features
 from showtell.settings import Settings
 
@@ -34,10 +35,8 @@ class Standardizer(nn.Module):
         # The floor keeps a channel that was silent in training from exploding on a new photo.
         self.scale.copy_((variance + 0.1 * variance.mean() + 1e-8).rsqrt())
 
-    def forward(self, values: Tensor, mask: Tensor | float = 1.0) -> Tensor:
-        """Times `mask`, in the same pass."""
-        scale = self.scale * mask
-        return torch.addcmul(-self.mean * scale, values, scale)
+    def forward(self, values: Tensor) -> Tensor:
+        return torch.addcmul(-self.mean * self.scale, values, self.scale)
 
 
 class PCA(nn.Module):
@@ -76,6 +75,7 @@ class ImageProjection(nn.Module):
         super().__init__()
         size = settings.embedding_size
         self.settings = settings
+        self.dropout = Dropout(settings.feature_dropout)
         self.pooled_scale = Standardizer(pooled_size)
         self.pooled = PCA(pooled_size, size) if settings.pca else nn.Linear(pooled_size, size)
         if settings.attention:
@@ -93,14 +93,26 @@ class ImageProjection(nn.Module):
             self.pooled.fit(self.pooled_scale(batch.pooled.float()) for batch in batches)
 
     def forward(self, features: Features) -> tuple[Tensor, Tensor]:
-        image = self.pooled(self.pooled_scale(features.pooled, self._mask(features.pooled)))
+        image = self.pooled(self.dropout(self.pooled_scale(features.pooled)))
         if not self.settings.attention:
             return image, image[:, None][:, :0]
-        return image, self.cells(self.grid_scale(features.grid, self._mask(features.grid))) + self.positions
+        if self.training and self.dropout.p:
+            return image, self._thinned_cells(features.grid) + self.positions
+        return image, self.cells(self.grid_scale(features.grid)) + self.positions
 
-    def _mask(self, values: Tensor) -> Tensor | float:
-        if not (self.training and self.settings.feature_dropout):
-            return 1.0
-        # One draw serves all of a photo's cells, which is cheaper and leaves no copy of a dropped channel.
-        shape = (len(values), *[1] * (values.dim() - 2), values.shape[-1])
-        return dropout_mask(shape, self.settings.feature_dropout, values.device)
+    def _thinned_cells(self, grid: Tensor) -> Tensor:
+        """With dropout on whole channels. The batch shares one draw, so the product can leave the dropped ones out."""
+        weight, bias, channels = (
+            self.cells[0].get_parameter("weight"),
+            self.cells[0].get_parameter("bias"),
+            grid.shape[-1],
+        )
+        kept = torch.randperm(channels)[: math.ceil(channels * (1 - self.dropout.p))].sort().values.to(grid.device)
+        scale = self.grid_scale.scale[kept] * channels / len(kept)
+        values = torch.addcmul(-self.grid_scale.mean[kept] * scale, _columns(grid, kept), scale)
+        return self.cells[1:](nn.functional.linear(values, _columns(weight, kept), bias))
+
+
+def _columns(values: Tensor, chosen: Tensor) -> Tensor:
+    """`values[..., chosen]`, which is several times slower."""
+    return values.gather(-1, chosen.expand(*values.shape[:-1], -1))

@@ -36,7 +36,7 @@ class Ranker(nn.Module):
 
         `words` (P, E) are the word vectors at the true places of `real` (N, T); `images` is (N, E).
         """
-        return self._sentences(words, real) @ self._normalised(images).T
+        return (self._sentences(words, real) @ self._normalised(images).T).float()
 
     def agreement(self, captions: Tensor, pooled: Tensor) -> Tensor:
         """The similarity (N,) of each caption (N, T) to its own photo's standardised features (N, K)."""

@@ -48,7 +48,7 @@ def cut(order: np.ndarray, size: int) -> list[np.ndarray]:
 
 def by_length(examples: Examples, chance: np.random.Generator) -> np.ndarray:
     """An order in which neighbours have about the same length, so that little is padding."""
-    return np.argsort(examples.lengths + chance.uniform(0, 2, len(examples)))
+    return np.argsort(examples.lengths + chance.random(len(examples)))
 
 
 def by_photo(examples: Examples, chance: np.random.Generator) -> np.ndarray:

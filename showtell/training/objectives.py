@@ -23,7 +23,7 @@ class Objective(nn.Module):
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss to minimise, and the figures to report."""
         real, state = targets != PAD, self.decoder.start(features)
-        logits, smoothing = self.decoder(state, targets), self.settings.label_smoothing
+        logits, smoothing = self.decoder(state, targets).float(), self.settings.label_smoothing
         # Dividing by the usual number of words makes a word count the same in long and short batches.
         words = len(targets) * self.mean_length
         if self.ranker is None:

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from showtell import team
+from showtell.model.devices import has_bfloat16
 from showtell.training.averaging import WeightAverage
 from showtell.training.batches import Examples, cut
 from showtell.training.critical import SelfCritical
@@ -47,7 +48,8 @@ class TeacherForcing:
         weight, share = ranking_weight(self.settings, step, self.steps), len(own) * team.size() / len(batch)
         photos, targets = self.examples.photos[own], self.examples.padded(own).to(self.device)
         features = self.inputs.training(photos)
-        loss, figures = self.objective(features, targets, torch.from_numpy(photos).to(self.device), weight)
+        with torch.autocast("cpu", torch.bfloat16, self.settings.bfloat16 and has_bfloat16(self.device)):
+            loss, figures = self.objective(features, targets, torch.from_numpy(photos).to(self.device), weight)
         factor = rate_factor(self.settings, step, self.steps_per_epoch, self.steps)
         self.optimizers.step(share * loss, factor, new_word_speed=self.settings.new_word_speed)
         means = {name: team.mean(share * value.item()) for name, value in figures.items()}

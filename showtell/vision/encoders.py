@@ -15,7 +15,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from showtell.errors import PhotoError, ShowtellError
-from showtell.model.devices import mixed_precision
+from showtell.model.devices import has_onednn, mixed_precision
 from showtell.model.features import Features
 from showtell.progress import SILENT, Progress
 from showtell.vision import int8
@@ -115,7 +115,7 @@ def with_int8(spec: EncoderSpec, device: torch.device, progress: Progress) -> En
 
 
 def runs_int8(device: torch.device, progress: Progress) -> bool:
-    if not (supported := device.type == "cpu" and int8.is_supported()):
+    if not (supported := has_onednn(device)):
         progress.notice("int8 is left off: it speeds up only x86 processors with AVX2.")
     return supported
 

@@ -19,10 +19,6 @@ _FLOAT_OUTPUT: tuple[object, ...] = (
 )  # scale, zero point, type, and no fused operation
 
 
-def is_supported() -> bool:
-    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-
-
 def quantize(module: nn.Module) -> None:
     """Replace the layers below `module` that gain from it."""
     for name, child in module.named_children():

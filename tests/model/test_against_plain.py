@@ -5,12 +5,16 @@ import torch
 
 from showtell.model.decoder import Decoder
 from showtell.model.decoding import Decoding
+from showtell.model.devices import has_bfloat16
+from showtell.model.dropout import Dropout
 from showtell.model.features import Features
 from showtell.model.search import SearchOptions
 from showtell.settings import Settings
 from showtell.text import END, PAD
 from showtell.training.objectives import Objective
 from tests.benchmarks import plain
+
+needs_bfloat16 = pytest.mark.skipif(not has_bfloat16(torch.device("cpu")), reason="this processor has no bfloat16")
 
 
 def model(words):
@@ -29,11 +33,38 @@ def test_the_batched_search_finds_the_plain_ones_captions(words, beam):
     assert len(set(found)) > 1
 
 
-def test_the_loss_and_its_gradients_are_the_plain_ones():
+@pytest.mark.parametrize(
+    ("bfloat16", "tolerance"), [(False, 1e-5), pytest.param(True, 0.03, marks=needs_bfloat16)], ids=["32", "16"]
+)
+def test_the_loss_and_its_gradients_are_the_plain_ones(bfloat16, tolerance):
     decoder, features = model(30)
     lengths = torch.randint(1, 9, (12, 1))
     targets = torch.randint(4, 12, (12, 8)).where(torch.arange(8) < lengths, PAD)
-    ours = Objective(decoder, None, lengths.float().mean().item())(features, targets, torch.arange(12), 0)[0]
+    with torch.autocast("cpu", torch.bfloat16, bfloat16):
+        ours = Objective(decoder, None, lengths.float().mean().item())(features, targets, torch.arange(12), 0)[0]
     theirs = plain.loss(decoder, features, targets)
-    torch.testing.assert_close(ours, theirs)
-    torch.testing.assert_close(*(torch.autograd.grad(loss, list(decoder.parameters())) for loss in (ours, theirs)))
+    assert ours.item() == pytest.approx(theirs.item(), rel=tolerance)
+    gradients = (torch.autograd.grad(loss, list(decoder.parameters())) for loss in (ours, theirs))
+    assert max((one - other).norm() / other.norm() for one, other in zip(*gradients, strict=True)) < tolerance
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 0.95])
+def test_dropout_drops_its_share_keeps_the_mean_and_follows_the_seed(rate):
+    layer, ones = Dropout(rate), torch.ones(301, 333)
+    torch.manual_seed(0)
+    first, second = layer(ones), layer(ones)
+    assert (first == 0).float().mean() == pytest.approx(rate, abs=0.005)
+    assert first.unique().tolist() == pytest.approx([0, 1 / (1 - rate)], rel=1e-3)
+    assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(rate**2, abs=0.005)
+    torch.manual_seed(0)
+    assert torch.equal(layer(ones), first) and layer.eval()(ones) is ones
+
+
+def test_leaving_out_dropped_channels_gives_what_masking_them_gives():
+    decoder, features = model(30)
+    projection, grid = decoder.projection.train(), features.grid.requires_grad_()
+    projection.fit([Features(features.pooled, 3 * grid.detach() + 1)])
+    cells = projection(features)[1]
+    mask = torch.autograd.grad(cells[..., 0].sum(), grid)[0].any(0).any(0)
+    assert mask.sum() == 3
+    torch.testing.assert_close(cells, projection.cells(projection.grid_scale(grid) * 2 * mask) + projection.positions)

@@ -19,7 +19,7 @@ def test_batches_by_length_hold_every_caption_and_little_padding():
     data = examples()
     batches = cut(by_length(data, np.random.default_rng(0)), 32)
     assert sorted(np.concatenate(batches)) == list(range(len(data)))
-    assert sum(data.padded(batch).numel() for batch in batches) < 1.15 * data.lengths.sum()
+    assert sum(data.padded(batch).numel() for batch in batches) < 1.05 * data.lengths.sum()
 
 
 def test_batches_by_photo_keep_its_captions_together():

@@ -9,7 +9,8 @@ from PIL import Image
 
 import showtell
 from showtell.errors import ShowtellError, UsageError
-from showtell.vision import encoders, int8
+from showtell.model.devices import has_onednn
+from showtell.vision import encoders
 from showtell.vision.catalogue import encoder_spec
 from showtell.vision.encoders import Encoder
 from tests.conftest import TINY
@@ -27,7 +28,7 @@ GOOGLES_NAMES = {
     r"attn_pool\.norm": "head.layernorm",
     r"attn_pool\.mlp": "head.mlp",
 }
-needs_int8 = pytest.mark.skipif(not int8.is_supported(), reason="this processor has no int8 kernels")
+needs_int8 = pytest.mark.skipif(not has_onednn(torch.device("cpu")), reason="this processor has no int8 kernels")
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +133,7 @@ def test_a_run_is_evaluated_in_either_arithmetic(project):
 
 
 def test_without_kernels_int8_is_left_off_with_a_notice(project, monkeypatch, listener):
-    monkeypatch.setattr(int8, "is_supported", lambda: False)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "DEFAULT")
     assert not showtell.Captioner.load("base", progress=listener, int8=True).spec.int8
     assert "int8 is left off" in listener.text
 

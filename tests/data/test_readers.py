@@ -37,6 +37,20 @@ def test_token_files_as_people_save_them(data, tmp_path):
     assert captions(tmp_path / "c.token") == CAPTIONS
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("c.token", "\x1b[32ma.jpg#0\tA dog\x1b[0m\n"),
+        ("c.csv", "\x1b[1mfile,caption\x1b[0m\n\x1b[32ma.jpg\x1b[0m,A dog\n"),
+        ("c.json", json.dumps([{"file": "\x1b[32ma.jpg\x1b[0m\0", "caption": "A dog"}])),
+    ],
+    ids=["tokens", "table", "json"],
+)
+def test_a_terminals_colours_are_no_part_of_a_photos_name(name, text, tmp_path):
+    (tmp_path / name).write_text(text)
+    assert captions(tmp_path / name) == {"a.jpg": ["A dog"]}
+
+
 def test_a_spreadsheets_quotes_are_undone_and_a_captions_own_are_kept(tmp_path):
     (tmp_path / "c.token").write_text('"a.jpg#0"\t"A ""stop"" sign"\na.jpg#1\t" Stop " , it says , " now "\n')
     assert captions(tmp_path / "c.token") == {"a.jpg": ['A "stop" sign', '" Stop " , it says , " now "']}

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from showtell.data.readers.annotations import Annotations, NotCaptionsError, Reading
+from showtell.data.readers.annotations import TERMINAL_CODES, Annotations, NotCaptionsError, Reading
 from showtell.data.readers.documents import read_document, without_wrapping
 from showtell.data.readers.flickr import line_form, read_lines
 from showtell.data.readers.tables import read_table
@@ -29,6 +29,7 @@ def read_captions(path: Path, reading: Reading | None = None) -> Annotations:
 
 
 def _read(text: str, path: Path, reading: Reading) -> Annotations:
+    text = TERMINAL_CODES.sub("", text)
     bare = without_wrapping(text)
     if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or bare[:100].lstrip().startswith(('{"', '[{"', "{\n")):
         return read_document(bare, path, reading)

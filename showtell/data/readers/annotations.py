@@ -12,7 +12,8 @@ from showtell.errors import ShowtellError, UsageError
 MAX_CAPTION_LENGTH = 10_000
 # Line breaks, tabs, no-break spaces and other control characters, with the spaces that follow them.
 _BREAKS = re.compile("[\x00-\x1f\x7f-\xa0\u2028\u2029\u202f][\x00-\x20\x7f-\xa0]*")
-_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\ufeff\ud800-\udfff]")
+TERMINAL_CODES = re.compile("\x1b\\[[0-9;]*m")  # the colours of a program's output that was sent to a file
+_INVISIBLE = re.compile(f"{TERMINAL_CODES.pattern}|[\ufeff\ud800-\udfff]")
 _NO_WORDS = re.compile(r"[\W_]*|#(?:N/A|NAME\?|REF!|VALUE!|DIV/0!)")
 
 
@@ -67,6 +68,7 @@ class Annotations:
 
     def entry(self, file: str, place: str, split: str | None = None) -> Entry:
         """The photo's entry, made when it is first named."""
+        file = TERMINAL_CODES.sub("", file).strip("\0")
         if (file, split) not in self._known:
             self._known[file, split] = Entry(file, split=split, place=place)
             self.entries.append(self._known[file, split])

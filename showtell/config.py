@@ -100,8 +100,11 @@ def fit_to_data(
         "min_count": 1 if captions < 2_000 else 2 if small else 5,
         "batch_size": 32 if small else 80,
         # A small set needs more passes to get enough steps.
-        "epochs": 2 if settings.finetune_stages else 5 if regains else min(30, max(6, round(24_000 / captions))),
+        "epochs": 2 if settings.finetune_stages else 5 if regains else min(30, max(8, round(24_000 / captions))),
         "learning_rate": 3e-4 if regains else 5e-4 if parent else 3e-3,
+        # Decay adds up over an epoch's steps, so a larger set needs less of it.
+        "weight_decay": 0.05 if small or parent else min(0.3, round(9_000 / captions, 3)),
+        "bag_weight": 0.0 if small or parent or "output" not in settings.image_input else 0.3,
         "select_by": "cider" if judged else "loss",
         "critical_epochs": 8 if regains else 0,
         "critical_photos": 5 if small else 32,

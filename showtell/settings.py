@@ -106,7 +106,7 @@ class Settings:
     layers: int = setting(1, "Stacked LSTM layers.", 1, 8, shape=True)
     tie_embeddings: bool = setting(True, "Use the embedding as the output layer too.", shape=True)
     repeat_bias: bool = setting(True, "Learn how much less likely each word is once it has been said.", shape=True)
-    dropout: float = setting(0.3, "Dropout on the LSTM's inputs and outputs.", 0, 0.95)
+    dropout: float = setting(0.35, "Dropout on the LSTM's inputs and outputs.", 0, 0.95)
     feature_dropout: float = setting(0.5, "Dropout on the encoder's channels.", 0, 0.95)
 
     # Optimisation
@@ -116,7 +116,7 @@ class Settings:
     learning_rate: float | None = setting(None, "Adam's highest learning rate.", 0, kind=float)
     beta1: float = setting(0.9, "Adam's decay of the mean gradient.", 0, 0.9999)
     beta2: float = setting(0.99, "Adam's decay of the mean squared gradient.", 0, 0.99999)
-    weight_decay: float = setting(0.05, "Decoupled weight decay, as in AdamW.", 0)
+    weight_decay: float | None = setting(None, "Decoupled weight decay, as in AdamW.", 0, kind=float)
     schedule: str = setting(
         "one_cycle", "How the learning rate changes.", "one_cycle", "epoch_decay", "step_decay", "constant"
     )
@@ -125,6 +125,9 @@ class Settings:
     clip: float = setting(1.0, "The limit on gradients; 0 for none.", 0)
     clip_by: str = setting("norm", "Whether that limits their norm or each value.", "norm", "value")
     label_smoothing: float = setting(0.1, "The share of each target spread over all words.", 0, 0.9)
+    bag_weight: float | None = setting(
+        None, "The weight of a loss for guessing a photo's words from the photo alone.", 0, kind=float
+    )
     bfloat16: bool = setting(True, "Teacher-force with 16-bit products on a CPU that has instructions for them.")
     select_by: str | None = setting(
         None,

@@ -86,6 +86,10 @@ class Decoder(nn.Module):
     def device(self) -> torch.device:
         return self.bias.device
 
+    @property
+    def _output_table(self) -> Tensor:
+        return (self.embedding if self.settings.tie_embeddings else self.output).weight
+
     def start(self, features: Features) -> DecoderState:
         """The state before the start token, with one beam a photo."""
         image, cells = self.projection(features)
@@ -129,10 +133,13 @@ class Decoder(nn.Module):
             return self.mix(hidden)
         return self.mix(hidden) + self.sight_gate(hidden).sigmoid() * self.sight(sum(sights))
 
+    def photo_logits(self, image: Tensor) -> Tensor:
+        """The share (N, V) of the logits that the image (N, E) alone would give, through an open gate."""
+        return nn.functional.linear(self.sight(image), self._output_table)
+
     def logits(self, outputs: Tensor, said: Tensor) -> Tensor:
         """From what `see` gives (..., E) and the words so far (..., T), to (..., V)."""
-        table = self.embedding if self.settings.tie_embeddings else self.output
-        logits = linear(outputs, table.weight, self.bias)
+        logits = linear(outputs, self._output_table, self.bias)
         if not self.settings.repeat_bias:
             return logits
         # The image favours the same words at every step, and without this they come out again and again.

@@ -5,6 +5,8 @@ hidden_size: 512
 dropout: 0.35
 feature_dropout: 0.4
 epochs: 8
+weight_decay: 0.05
+bag_weight: 0
 label_smoothing: 0.05
 ranking_weight: 1.0e-6
 ranker_vote: 4

@@ -17,6 +17,7 @@ from showtell.report.curves import save_curves
 from showtell.runs import Run
 from showtell.scoring import score
 from showtell.training.averaging import WeightAverage
+from showtell.training.bags import WordBags
 from showtell.training.batches import Examples, cut
 from showtell.training.corpus import Corpus
 from showtell.training.inputs import CachedInputs, TunedInputs
@@ -45,7 +46,8 @@ class Trainer:
         examples = Examples.build(corpus.training_tokens, run.vocabulary, settings.max_length)
         self.held_out = Examples.build(corpus.validation_tokens, run.vocabulary, settings.max_length)
         self.decoder = captioner.decoder
-        self.objective = Objective(self.decoder, captioner.ranker, float(examples.lengths.mean()))
+        bags = WordBags(examples, len(run.vocabulary)) if settings.bag_weight else None
+        self.objective = Objective(self.decoder, captioner.ranker, float(examples.lengths.mean()), bags)
         self.optimizers = Optimizers(self.objective, inputs.parameters.values(), run.earlier_words)
         self.forced = TeacherForcing(self.objective, self.optimizers, inputs, examples)
         self.average = WeightAverage(self.decoder, settings.critical_share or 0)

@@ -1,28 +1,41 @@
-"""What a training step minimises: cross-entropy, plus the weighted ranking loss."""
+"""What a training step minimises: cross-entropy, plus the weighted bag-of-words and ranking losses."""
 
 import torch
 from torch import Tensor, nn
 
-from showtell.model.decoder import Decoder
+from showtell.model.decoder import Decoder, DecoderState
 from showtell.model.dropout import dropout_mask
 from showtell.model.features import Features
 from showtell.model.losses import SmoothedLossInPlace, smoothed_loss
 from showtell.model.ranking import Ranker, contrastive_loss, ranking_accuracy, ranking_loss
 from showtell.text import PAD
+from showtell.training.bags import WordBags
 
 RANKER_DROPOUT = 0.5
 
 
 class Objective(nn.Module):
-    def __init__(self, decoder: Decoder, ranker: Ranker | None, mean_length: float) -> None:
+    def __init__(
+        self, decoder: Decoder, ranker: Ranker | None, mean_length: float, bags: WordBags | None = None
+    ) -> None:
         super().__init__()
         self.decoder, self.ranker, self.settings, self.mean_length = decoder, ranker, decoder.settings, mean_length
+        self.bags = bags
 
     def forward(
         self, features: Features, targets: Tensor, photos: Tensor, ranking_weight: float
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss to minimise, and the figures to report."""
-        real, state = targets != PAD, self.decoder.start(features)
+        state = self.decoder.start(features)
+        loss, figures = self._caption_loss(features, state, targets, photos, ranking_weight)
+        if self.bags and self.settings.bag_weight:
+            loss = loss + self.settings.bag_weight * self.bags.loss(self.decoder.photo_logits(state.image), photos)
+        return loss, figures
+
+    def _caption_loss(
+        self, features: Features, state: DecoderState, targets: Tensor, photos: Tensor, ranking_weight: float
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        real = targets != PAD
         logits, smoothing = self.decoder(state, targets).float(), self.settings.label_smoothing
         # Dividing by the usual number of words makes a word count the same in long and short batches.
         words = len(targets) * self.mean_length

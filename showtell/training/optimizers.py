@@ -26,7 +26,7 @@ class Optimizers:
         ]
         betas, rate = (settings.beta1, settings.beta2), settings.learning_rate or 0
         self.all: list[torch.optim.Optimizer] = [
-            torch.optim.AdamW(groups, rate, betas, weight_decay=settings.weight_decay, fused=True)
+            torch.optim.AdamW(groups, rate, betas, weight_decay=settings.weight_decay or 0, fused=True)
         ]
         if (ranker := objective.ranker) and settings.ranker_optimizer == "rmsprop":
             self.all.append(torch.optim.RMSprop(ranker.parameters(), settings.ranker_rate, RMSPROP_ALPHA))

@@ -90,6 +90,8 @@ def _check_together(settings: Settings, parent: Run | None) -> None:
         raise UsageError("ranker_reward needs a ranker that learns from human captions. Add --ranking-weight 1e-6.")
     if settings.ranker_votes and not settings.epochs and parent and not parent.settings.ranker_votes:
         raise UsageError(f"{parent.name} has no ranker, and 0 epochs cannot train one. Leave out the ranking weight.")
+    if settings.bag_weight and "output" not in settings.image_input:
+        raise UsageError("bag_weight needs the image at the output. Add output to image_input, or set bag_weight=0.")
     if settings.freeze_vectors and not settings.word_vectors:
         raise UsageError("freeze_vectors needs vectors to freeze. Add --set word_vectors=FILE.")
     if settings.has_ranker and settings.batch_size == 1:

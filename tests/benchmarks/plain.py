@@ -40,22 +40,24 @@ def run(decoder, words, said, image, cells, state):
     return logits + used * (REPEAT_SCALE * decoder.repeat_bias), state
 
 
-def loss(decoder, features, targets):
+def loss(decoder, features, targets, photos, bags):
     words = nn.functional.pad(targets[:, :-1], (1, 0), value=START)
     said = words[:, None].expand(-1, words.shape[1], -1).tril()
-    logits, _ = run(decoder, words, said, *begin(decoder, features))
-    smoothing = decoder.settings.label_smoothing
-    return nn.functional.cross_entropy(
-        logits.flatten(0, 1), targets.flatten(), ignore_index=PAD, label_smoothing=smoothing
+    image, cells, state = begin(decoder, features)
+    logits, settings = run(decoder, words, said, image, cells, state)[0], decoder.settings
+    total = nn.functional.cross_entropy(
+        logits.flatten(0, 1), targets.flatten(), ignore_index=PAD, label_smoothing=settings.label_smoothing
     )
+    return total + settings.bag_weight * bags.loss(decoder.photo_logits(image), photos) if bags else total
 
 
-def train(decoder, optimizer, features, examples, batches):
+def train(decoder, optimizer, features, examples, bags, batches):
     """Shuffled batches, each padded to its longest caption."""
     decoder.train()
     for batch in batches:
         optimizer.zero_grad()
-        loss(decoder, features[examples.photos[batch]].to(decoder.device), examples.padded(batch)).backward()
+        photos, targets = examples.photos[batch], examples.padded(batch)
+        loss(decoder, features[photos].to(decoder.device), targets, torch.from_numpy(photos), bags).backward()
         nn.utils.clip_grad_norm_(decoder.parameters(), decoder.settings.clip)
         optimizer.step()
 

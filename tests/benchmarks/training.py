@@ -32,7 +32,8 @@ def ready_trainer(data, folder, **settings):
 def operations(decoder, captions, words):
     """What the matrix products of so many captions and real words need, forwards and backwards."""
     projection = decoder.projection
-    features = projection.pooled.weight.numel() + projection.cells[0].weight.numel() * decoder.settings.grid**2
+    cells = decoder.settings.grid**2 * (1 - decoder.settings.feature_dropout)  # dropped channels are left out
+    features = projection.pooled.weight.numel() + projection.cells[0].weight.numel() * cells
     layers = (decoder.lstm, decoder.attention, decoder.sight, decoder.sight_gate, decoder.mix, decoder.embedding)
     each_word = sum(value.numel() for layer in layers for value in layer.parameters() if value.dim() == 2)
     return 4 * captions * features + 6 * words * each_word  # the features need no gradient
@@ -59,7 +60,8 @@ def main():
             phase.step(by_length[index], phase.steps // 2)
 
     def baseline(turn):
-        plain.train(decoder, optimizer, trainer.inputs.stored, examples, [shuffled[index] for index in turns[turn]])
+        batches = [shuffled[index] for index in turns[turn]]
+        plain.train(decoder, optimizer, trainer.inputs.stored, examples, trainer.objective.bags, batches)
 
     in_turn(1, ours=ours, plain=baseline)  # warms up
     timed = in_turn(rounds, ours=ours, plain=baseline)

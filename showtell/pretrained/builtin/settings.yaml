@@ -36,6 +36,7 @@ decay_factor: 0.1
 clip: 1.0
 clip_by: norm
 label_smoothing: 0.05
+bag_weight: 0.0
 bfloat16: false
 select_by: cider
 validate_meteor: false

@@ -11,6 +11,7 @@ import torchvision
 import showtell
 from showtell.data.dataset import open_dataset
 from showtell.errors import ShowtellError, UsageError
+from showtell.model.devices import has_bfloat16
 from showtell.runs import open_run
 from showtell.training import loop, phases
 from showtell.training.optimizers import Optimizers
@@ -32,12 +33,18 @@ def figures(run):
 def interrupt_at(monkeypatch, step):
     original, steps = Optimizers.step, itertools.count()
 
-    def interrupted(*arguments):
+    def interrupted(*arguments, **options):
         if next(steps) == step:
             raise KeyboardInterrupt
-        return original(*arguments)
+        return original(*arguments, **options)
 
     monkeypatch.setattr(Optimizers, "step", interrupted)
+
+
+@pytest.mark.skipif(not has_bfloat16(torch.device("cpu")), reason="this processor has no bfloat16")
+def test_bfloat16_changes_only_the_rounding(project):
+    fast, plain = (showtell.train(bfloat16=on, ranking_weight=1e-6, **TINY).history[-1] for on in (True, False))
+    assert fast["val_loss"] == pytest.approx(plain["val_loss"], rel=0.01) and fast["val_loss"] != plain["val_loss"]
 
 
 def test_a_run_learns_and_records_every_epoch(project):

@@ -13,6 +13,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from showtell import runs, team
+from showtell.articles import with_articles
 from showtell.errors import PhotoError, ShowtellError, UsageError
 from showtell.model.decoder import Decoder
 from showtell.model.decoding import Decoding, FeatureTable
@@ -180,7 +181,7 @@ class Captioner:
     @torch.no_grad()
     def _caption(self, candidates: Sequence[Hypothesis], features: Features | None = None) -> Caption:
         found, alternatives = candidates[0], tuple(self._caption([other]) for other in candidates[1:])
-        tokens, maps = tuple(self.vocabulary.decode(found.words)), None
+        tokens, maps = with_articles(self.vocabulary.decode(found.words), self.vocabulary.names), None
         if features is not None:
             targets = torch.tensor([found.words], device=self.decoder.device)
             weights = self.decoder.attention_weights(features.to(self.decoder.device), targets)

@@ -11,7 +11,7 @@ SPECIAL_TOKENS = ("< pad >", "< start >", "< end >", "< unknown >")
 class Vocabulary:
     def __init__(self, words: Iterable[str] = (), names: Mapping[str, str] | None = None) -> None:
         self.words = tuple(words)
-        self.names = dict(names or {})  # how the words that take a capital are written
+        self.names = dict(names or {})  # how words and pairs are written that take a capital, or "an"
         self._tokens = SPECIAL_TOKENS + self.words
         self._ids = {token: index for index, token in enumerate(self._tokens)}
 

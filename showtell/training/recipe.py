@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from showtell.articles import find_articles
 from showtell.captioner import run_encoder
 from showtell.casing import find_names
 from showtell.config import fit_to_data
@@ -41,7 +42,8 @@ def make_recipe(asked: Mapping[str, Any], corpus: Corpus, parent: Run | None, pr
     if not vocabulary.words:
         raise ShowtellError(f"No word occurs {settings.min_count} times in the training captions. Lower min_count.")
     written = [caption for photo in corpus.training for caption in photo.captions]
-    vocabulary = Vocabulary(vocabulary.words, vocabulary.names | find_names(written, vocabulary.words))
+    spellings = find_articles(captions, vocabulary.words) | find_names(written, vocabulary.words)
+    vocabulary = Vocabulary(vocabulary.words, vocabulary.names | spellings)
     if cut := sum(len(tokens) > settings.max_length for tokens in captions):
         progress.notice(f"{cut:,} training captions are cut to max_length, {settings.max_length} words.")
     spec = run_encoder(parent) if parent else encoder_spec(settings.encoder, settings.weights, settings.grid, progress)

@@ -104,7 +104,7 @@ def fit_to_data(
         "learning_rate": 3e-4 if regains else 5e-4 if parent else 3e-3,
         # Decay adds up over an epoch's steps, so a larger set needs less of it.
         "weight_decay": 0.05 if small or parent else min(0.3, round(9_000 / captions, 3)),
-        "bag_weight": 0.0 if small or parent or "output" not in settings.image_input else 0.3,
+        "bag_weight": 0.0 if "output" not in settings.image_input else 0.5 if parent else 0.3,
         "select_by": "cider" if judged else "loss",
         "critical_epochs": 8 if regains else 0,
         "critical_photos": 5 if small else 32,

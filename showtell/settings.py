@@ -153,7 +153,7 @@ class Settings:
     ranker: str = setting("mean", "How the ranker reads a caption's word vectors.", "mean", "lstm")
     ranker_learns_from: str = setting("human", "Whose captions train the ranker.", "human", "decoder")
     ranker_optimizer: str = setting("adam", "The ranker's own optimiser.", "adam", "rmsprop")
-    ranker_rate: float = setting(2e-3, "The ranker's learning rate.", 0)
+    ranker_rate: float = setting(5e-4, "The ranker's learning rate.", 0)
     ranker_vote: float = setting(8.0, "How much the ranker's similarity counts when a beam's best is picked.", 0)
 
     # Self-critical training

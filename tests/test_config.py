@@ -107,8 +107,8 @@ def test_defaults_follow_the_size_of_the_data_and_spare_what_is_set():
     [
         (30_000, {}, None, (0.3, 0.3)),
         (600_000, {}, None, (0.015, 0.3)),
-        (500, {}, None, (0.05, 0)),
-        (30_000, {}, Settings(), (0.05, 0)),
+        (500, {}, None, (0.05, 0.3)),
+        (30_000, {}, Settings(), (0.05, 0.5)),
         (30_000, {"image_input": ("first_state",)}, None, (0.3, 0)),
     ],
 )

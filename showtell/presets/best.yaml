@@ -9,6 +9,7 @@ weight_decay: 0.05
 bag_weight: 0
 label_smoothing: 0.05
 ranking_weight: 1.0e-6
+ranker_rate: 0.002
 ranker_vote: 4
 critical_epochs: 5
 ranker_reward: 1

@@ -1,4 +1,4 @@
-"""Dropout. On a CPU torch draws a mask one value at a time, on one thread, which takes a tenth of a training step."""
+"""Dropout from 16 random bits a value. On a CPU, torch's own masks take up to a tenth of a training step."""
 
 import math
 from collections.abc import Sequence

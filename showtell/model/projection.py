@@ -102,11 +102,7 @@ class ImageProjection(nn.Module):
 
     def _thinned_cells(self, grid: Tensor) -> Tensor:
         """With dropout on whole channels. The batch shares one draw, so the product can leave the dropped ones out."""
-        weight, bias, channels = (
-            self.cells[0].get_parameter("weight"),
-            self.cells[0].get_parameter("bias"),
-            grid.shape[-1],
-        )
+        (weight, bias), channels = self.cells[0].parameters(), grid.shape[-1]
         kept = torch.randperm(channels)[: math.ceil(channels * (1 - self.dropout.p))].sort().values.to(grid.device)
         scale = self.grid_scale.scale[kept] * channels / len(kept)
         values = torch.addcmul(-self.grid_scale.mean[kept] * scale, _columns(grid, kept), scale)

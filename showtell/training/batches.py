@@ -47,7 +47,7 @@ def cut(order: np.ndarray, size: int) -> list[np.ndarray]:
 
 
 def by_length(examples: Examples, chance: np.random.Generator) -> np.ndarray:
-    """An order in which neighbours have about the same length, so that little is padding."""
+    """An order in which neighbours have the same length, so that hardly anything is padding."""
     return np.argsort(examples.lengths + chance.random(len(examples)))
 
 

@@ -57,7 +57,7 @@ class Optimizers:
     def _clip(self, parameters: list[Tensor]) -> None:
         if self.settings.clip and self.settings.clip_by == "norm":
             norm = nn.utils.get_total_norm([value.grad for value in parameters if value.grad is not None])
-            if norm > self.settings.clip:  # seldom, and clip_grad_norm_ would multiply by 1
+            if norm > self.settings.clip:  # otherwise clip_grad_norm_ spends a pass on multiplying by 1
                 nn.utils.clip_grads_with_norm_(parameters, self.settings.clip, norm)
         elif self.settings.clip:
             nn.utils.clip_grad_value_(parameters, self.settings.clip)

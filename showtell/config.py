@@ -96,6 +96,8 @@ def fit_to_data(
     # Teacher forcing undoes what a self-critical parent has gained. Several captions a photo can win it back.
     regains = bool(parent and parent.critical_epochs) and small and judged and captions >= 3 * photos
     regains = regains and not settings.finetune_stages
+    # Fitting starts afresh, which would throw away what a parent's ranker knows.
+    keeps_ranker = parent is not None and parent.has_ranker and (small or not parent.fits_ranker)
     automatic: dict[str, Any] = {
         "min_count": 1 if captions < 2_000 else 2 if small else 5,
         "batch_size": 32 if small else 80,
@@ -106,6 +108,7 @@ def fit_to_data(
         "weight_decay": 0.05 if small or parent else min(0.3, round(9_000 / captions, 3)),
         "bag_weight": 0.0 if "output" not in settings.image_input else 0.5 if parent else 0.3,
         "select_by": "cider" if judged else "loss",
+        "ranker_optimizer": "least_squares" if settings.suits_least_squares and not keeps_ranker else "adam",
         "critical_epochs": 8 if regains else 0,
         "critical_photos": 5 if small else 32,
         "critical_share": 0.8 if small else 0.5,

@@ -152,9 +152,12 @@ class Settings:
     ranking_similarity: str = setting("cosine", "How captions and photos are compared.", "cosine", "dot")
     ranker: str = setting("mean", "How the ranker reads a caption's word vectors.", "mean", "lstm")
     ranker_learns_from: str = setting("human", "Whose captions train the ranker.", "human", "decoder")
-    ranker_optimizer: str = setting("adam", "The ranker's own optimiser.", "adam", "rmsprop")
-    ranker_rate: float = setting(5e-4, "The ranker's learning rate.", 0)
+    ranker_optimizer: str | None = setting(
+        None, "How the ranker learns: in closed form, or at every step.", "least_squares", "adam", "rmsprop", kind=str
+    )
+    ranker_rate: float = setting(5e-4, "The ranker's learning rate, under Adam or RMSProp.", 0)
     ranker_vote: float = setting(8.0, "How much the ranker's similarity counts when a beam's best is picked.", 0)
+    ranker_lead: float = setting(6.0, "How much a second search favours the voting ranker's words; 0 for none.", 0)
 
     # Self-critical training
     critical_epochs: int | None = setting(None, "Self-critical epochs, after the teacher-forced ones.", 0, kind=int)
@@ -176,6 +179,16 @@ class Settings:
     @property
     def has_ranker(self) -> bool:
         return bool(self.ranking_weight or self.keep_ranker)
+
+    @property
+    def fits_ranker(self) -> bool:
+        """Whether the ranker is fitted before the first epoch, and then stays as it is."""
+        return self.has_ranker and self.ranker_optimizer == "least_squares"
+
+    @property
+    def suits_least_squares(self) -> bool:
+        form = self.ranker, self.ranker_learns_from, self.ranking_similarity
+        return form == ("mean", "human", "cosine") and not self.finetune_stages
 
     @property
     def ranker_votes(self) -> bool:

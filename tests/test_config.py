@@ -129,3 +129,20 @@ def test_the_presets_hold_the_papers_figures():
     assert (first.learning_rate, first.epochs, first.select_by, first.beam) == (0.003, 60, "loss", 1)
     assert (second.encoder, second.pca, second.clip, second.beta1) == ("vgg16", True, 0.1, 0.8)
     assert (second.ranking_weight, second.ranking_double_every, second.ranker_rate) == (1e-6, 5000, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("asked", "captions", "parent", "expected"),
+    [
+        ({}, 500, None, "least_squares"),
+        ({"ranker": "lstm"}, 30_000, None, "adam"),
+        ({"finetune_stages": 1}, 30_000, {}, "adam"),
+        ({}, 500, {}, "least_squares"),
+        ({}, 500, {"ranking_weight": 1e-6, "ranker_optimizer": "least_squares"}, "adam"),
+        ({}, 30_000, {"ranking_weight": 1e-6, "ranker_optimizer": "least_squares"}, "least_squares"),
+        ({}, 30_000, {"ranking_weight": 1e-6, "ranker_optimizer": "adam"}, "adam"),
+    ],
+)
+def test_the_ranker_is_fitted_unless_that_would_lose_a_parents(asked, captions, parent, expected):
+    parent = None if parent is None else Settings(**parent)
+    assert fit_to_data(Settings(**asked), captions, 100, 20, parent).ranker_optimizer == expected

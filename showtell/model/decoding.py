@@ -32,7 +32,7 @@ class FeatureTable(Protocol):
 class Decoding:
     decoder: Decoder
     options: SearchOptions
-    ranker: Ranker | None = None  # has a vote on which of a beam's candidates is the best
+    ranker: Ranker | None = None  # leads a second search, and has a vote on which candidate is the best
 
     @cached_property
     def _stepper(self) -> Stepper:
@@ -98,13 +98,17 @@ class Decoding:
     ) -> list[list[Hypothesis]]:
         """Each photo's candidates, the best first, after the ranker's vote."""
         start = torch.full((len(features),), START, device=self.decoder.device)
-        found = beam_search(step, state, start, replace(self.options, beam=beam))
+        options, settings = replace(self.options, beam=beam), self.decoder.settings
+        found = beam_search(step, state, start, options)
         if self.ranker is None:
             return found
+        pooled = self.decoder.projection.pooled_scale(features.pooled)
+        if settings.ranker_lead and beam > 1:
+            led = beam_search(step, state, start, options, settings.ranker_lead * self.ranker.favours(pooled))
+            found = [_merged(own, more) for own, more in zip(found, led, strict=True)]
         photos = [photo for photo, candidates in enumerate(found) for _ in candidates]
-        pooled = self.decoder.projection.pooled_scale(features.pooled)[photos]
-        agreement = self.ranker.agreement(self.targets([one for own in found for one in own]), pooled)
-        votes = iter((self.decoder.settings.ranker_vote * agreement).tolist())
+        agreement = self.ranker.agreement(self.targets([one for own in found for one in own]), pooled[photos])
+        votes = iter((settings.ranker_vote * agreement).tolist())
         voted = [[replace(one, score=one.score + next(votes)) for one in own] for own in found]
         return [sorted(own, key=lambda one: -one.score) for own in voted]
 
@@ -112,3 +116,8 @@ class Decoding:
         """The captions as teacher forcing takes them: (captions, longest), with end tokens and padding."""
         rows = [torch.tensor([*one.words, END] if one.ended else one.words) for one in captions]
         return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PAD).to(self.decoder.device)
+
+
+def _merged(first: list[Hypothesis], second: list[Hypothesis]) -> list[Hypothesis]:
+    known = {one.words for one in first}
+    return first + [one for one in second if one.words not in known]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from showtell.settings import Settings
-from showtell.text import PAD
+from showtell.text import PAD, UNKNOWN
 
 TEMPERATURE = 0.1
 
@@ -43,12 +43,24 @@ class Ranker(nn.Module):
         real = captions != PAD
         return (self._sentences(self.embedding(captions[real]), real) * self._normalised(self.image(pooled))).sum(1)
 
+    def favours(self, pooled: Tensor) -> Tensor:
+        """How well each word suits each photo (N, V), from 0 to 1. Special tokens get 0."""
+        words = self.embedding.weight[UNKNOWN + 1 :]
+        vectors = self._read(words, torch.ones_like(words[:, :1], dtype=torch.bool))
+        lengths = vectors.norm(dim=1, keepdim=True)
+        # A cosine, damped for the short vectors of words that say little about a photo.
+        cosines = nn.functional.normalize(self.image(pooled)) @ (vectors / (lengths + lengths.median() + 1e-12)).T
+        return nn.functional.pad(cosines.relu(), (UNKNOWN + 1, 0))
+
     def _sentences(self, words: Tensor, real: Tensor) -> Tensor:
+        return self._normalised(self._read(words, real))
+
+    def _read(self, words: Tensor, real: Tensor) -> Tensor:
         steps = words.new_zeros(*real.shape, words.shape[1]).index_put((real,), words)
         lengths = real.sum(1)
         if isinstance(self.reader, nn.LSTM):
-            return self._normalised(self.reader(steps)[0][torch.arange(len(steps)), lengths - 1])
-        return self._normalised(self.reader(steps.sum(1) / lengths[:, None]))
+            return self.reader(steps)[0][torch.arange(len(steps)), lengths - 1]
+        return self.reader(steps.sum(1) / lengths[:, None])
 
     def _normalised(self, vectors: Tensor) -> Tensor:
         return nn.functional.normalize(vectors) if self.cosine else vectors

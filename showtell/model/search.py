@@ -45,13 +45,23 @@ class _Beams:
 
 
 def beam_search(
-    step: Callable[[Tensor, S], tuple[Tensor, S]], state: S, start: Tensor, options: SearchOptions
+    step: Callable[[Tensor, S], tuple[Tensor, S]],
+    state: S,
+    start: Tensor,
+    options: SearchOptions,
+    favours: Tensor | None = None,
 ) -> list[list[Hypothesis]]:
-    """Each photo's candidates, the best first. `start` (N,) holds the start token, on the model's device."""
+    """Each photo's candidates, the best first. `start` (N,) holds the start token, on the model's device.
+
+    `favours` (N, V) are added to a word's log-probability the first time that a caption uses it. They steer the
+    search, and are taken out of its results again.
+    """
     found: list[list[Hypothesis]] = [[] for _ in start]
     beams = _Beams(list(range(len(start))), start[:, None, None], torch.zeros_like(start).float()[:, None])
     for length in range(1, options.max_length + 1):
         log_probs, state = step(beams.words[:, :, -1], state)
+        if favours is not None:
+            log_probs += favours[beams.photos, None].expand_as(log_probs).scatter(2, beams.words, 0)
         _forbid(log_probs, beams.words, options.no_repeat)
         ends, norm = beams.log_probs + log_probs[:, :, END], length**options.length_penalty
         log_probs[:, :, END] = -math.inf
@@ -65,7 +75,16 @@ def beam_search(
         state = state.select(kept, parents[kept])
     else:
         _collect(found, beams, beams.log_probs, beams.log_probs.isfinite(), norm, ended=False)
+    if favours is not None:
+        pairs = zip(found, favours.cpu(), strict=True)
+        found = [[_unfavoured(one, own, options) for one in captions] for captions, own in pairs]
     return [sorted(captions, key=lambda caption: -caption.score) for captions in found]
+
+
+def _unfavoured(caption: Hypothesis, favours: Tensor, options: SearchOptions) -> Hypothesis:
+    log_prob = caption.log_prob - favours[sorted(set(caption.words))].sum().item()
+    length = len(caption.words) + caption.ended
+    return Hypothesis(caption.words, log_prob, log_prob / length**options.length_penalty, caption.ended)
 
 
 def _forbid(log_probs: Tensor, words: Tensor, no_repeat: int) -> None:

@@ -10,10 +10,11 @@ from showtell.model.decoder import Decoder
 from showtell.progress import Progress
 from showtell.runs import Run
 from showtell.settings import Settings
-from showtell.training.batches import cut
+from showtell.training.batches import Examples, cut
 from showtell.training.corpus import Corpus
 from showtell.training.inputs import CachedInputs, TunedInputs
 from showtell.training.loop import Trainer
+from showtell.training.ranker_fit import fit_ranker
 from showtell.training.recipe import Recipe
 from showtell.vision.weights import read_part
 
@@ -50,6 +51,11 @@ def make_trainer(
         _inherit(captioner, parent)
     elif isinstance(inputs, CachedInputs):
         captioner.decoder.projection.fit(inputs.stored)
+    if captioner.ranker and settings.fits_ranker and isinstance(inputs, CachedInputs):
+        standardized = captioner.decoder.projection.pooled_scale
+        pooled = (standardized(batch.pooled.float()) for batch in inputs.stored.without_grid())
+        examples = Examples.build(corpus.training_tokens, recipe.vocabulary, settings.max_length)
+        fit_ranker(captioner.ranker, pooled, examples)
     if recipe.vectors:
         _embed(captioner.decoder, recipe)
     progress.notice(

@@ -47,9 +47,10 @@ class Objective(nn.Module):
         loss, figures = loss / words, {"train_loss": surprise / words}
         if self.settings.ranker_learns_from == "human":
             pooled = self.decoder.projection.pooled_scale(features.pooled.detach())
-            noisy = pooled * _ranker_mask(pooled.shape).to(pooled) if self.training else pooled
-            human = self.ranker(self.ranker.embedding(targets[real]), real, self.ranker.image(noisy))
-            loss = loss + contrastive_loss(human, photos)
+            if not self.settings.fits_ranker:
+                noisy = pooled * _ranker_mask(pooled.shape).to(pooled) if self.training else pooled
+                human = self.ranker(self.ranker.embedding(targets[real]), real, self.ranker.image(noisy))
+                loss = loss + contrastive_loss(human, photos)
             similarity = _judge(self.ranker, log_probs.exp(), real, self.ranker.image(pooled).detach())
         else:
             similarity = self.ranker(log_probs.exp() @ self.decoder.embedding.weight, real, state.image)

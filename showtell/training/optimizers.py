@@ -30,7 +30,7 @@ class Optimizers:
         ]
         if (ranker := objective.ranker) and settings.ranker_optimizer == "rmsprop":
             self.all.append(torch.optim.RMSprop(ranker.parameters(), settings.ranker_rate, RMSPROP_ALPHA))
-        elif ranker:
+        elif ranker and not settings.fits_ranker:
             self.all.append(torch.optim.Adam(ranker.parameters(), settings.ranker_rate, fused=True))
         self._rates = [[group["lr"] for group in optimizer.param_groups] for optimizer in self.all]
 

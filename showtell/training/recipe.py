@@ -67,7 +67,7 @@ def _inherited(asked: Mapping[str, Any], parent: Run) -> dict[str, Any]:
     for name, value in fixed.items():
         if asked.get(name, value) != value:
             raise UsageError(f"--init fixes {name} at '{value}', as in {parent.name}. Leave {name} out.")
-    carried = ("max_length", "beam", "length_penalty", "no_repeat", "ranker_vote")
+    carried = ("max_length", "beam", "length_penalty", "no_repeat", "ranker_vote", "ranker_lead")
     return (
         fixed
         | {name: getattr(parent.settings, name) for name in carried}
@@ -90,7 +90,12 @@ def _check_together(settings: Settings, parent: Run | None) -> None:
         raise UsageError("epochs must be 1 or more, unless --init RUN is followed by --set critical_epochs=N alone.")
     if settings.ranker_reward and not (settings.has_ranker and settings.ranker_learns_from == "human"):
         raise UsageError("ranker_reward needs a ranker that learns from human captions. Add --ranking-weight 1e-6.")
-    if settings.ranker_votes and not settings.epochs and parent and not parent.settings.ranker_votes:
+    if settings.fits_ranker and not settings.suits_least_squares:
+        raise UsageError(
+            "Least squares fits only the default form of ranker, on a frozen encoder. Set ranker_optimizer=adam."
+        )
+    untrained = parent and not (settings.epochs or settings.fits_ranker or parent.settings.ranker_votes)
+    if settings.ranker_votes and parent and untrained:
         raise UsageError(f"{parent.name} has no ranker, and 0 epochs cannot train one. Leave out the ranking weight.")
     if settings.bag_weight and "output" not in settings.image_input:
         raise UsageError("bag_weight needs the image at the output. Add output to image_input, or set bag_weight=0.")

@@ -122,7 +122,7 @@ def test_the_repeat_bias_touches_only_words_already_said_and_each_once():
 def test_the_ranker_picks_the_candidate_that_it_agrees_with_most():
     decoder, features = make("default")
     ranker = Ranker(decoder.settings, 15, 20)
-    decoder.settings = replace(decoder.settings, ranker_vote=1e6)
+    decoder.settings = replace(decoder.settings, ranker_vote=1e6, ranker_lead=0)
     decoding = Decoding(decoder, OPTIONS, ranker)
     pools = beam_search(Stepper(decoder).step, decoder.start(features), torch.full((12,), START), OPTIONS)
     pooled = decoder.projection.pooled_scale(features.pooled)
@@ -131,3 +131,30 @@ def test_the_ranker_picks_the_candidate_that_it_agrees_with_most():
         for pool, own in zip(pools, pooled, strict=True)
     ]
     assert [best.words for best in best_of(decoding, features)] == favourites != [pool[0].words for pool in pools]
+
+
+def test_favoured_words_steer_the_search_once_each_and_leave_its_scores_alone():
+    decoder, features = make("default")
+    favours, words = torch.zeros(12, 15), 4 + torch.arange(12) % 11
+    favours[torch.arange(12), words] = 50
+    state, decoding = decoder.start(features), Decoding(decoder, OPTIONS)
+    found = beam_search(Stepper(decoder).step, state, torch.full((12,), START), OPTIONS, favours)
+    best = [own[0] for own in found]
+    assert all(word in one.words for own, word in zip(found, words.tolist(), strict=True) for one in own)
+    expected = decoder.log_likelihood(state, decoding.targets(best))
+    assert [one.log_prob for one in best] == pytest.approx(expected.tolist(), abs=1e-3)
+    lengths = torch.tensor([len(one.words) + one.ended for one in best])
+    assert [one.score for one in best] == pytest.approx((expected / lengths**0.7).tolist(), abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["mean", "lstm"])
+@pytest.mark.parametrize("beam", [1, 3])
+def test_the_rankers_search_adds_new_candidates_unless_the_search_is_greedy(beam, kind):
+    decoder, features = make("default")
+    ranker, options = Ranker(replace(decoder.settings, ranker=kind), 15, 20), replace(OPTIONS, beam=beam)
+    plain, led = (
+        [[one.words for one in own] for own in Decoding(decoder, options, given).candidates(features)]
+        for given in (None, ranker)
+    )
+    assert all(set(few) <= set(more) and len(set(more)) == len(more) for few, more in zip(plain, led, strict=True))
+    assert (sum(map(len, led)) > sum(map(len, plain))) == (beam > 1)

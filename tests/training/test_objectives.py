@@ -10,6 +10,7 @@ from showtell.text import END, PAD
 from showtell.training.objectives import Objective
 
 TARGETS = torch.tensor([[4, 5, END], [6, END, PAD], [7, 8, END], [5, 5, END]])
+FITTED = {"ranking_weight": 1e-6, "ranker_optimizer": "least_squares"}
 
 
 def make(**settings):
@@ -25,7 +26,7 @@ def make(**settings):
 def gradients(objective, features, weight):
     objective.zero_grad()
     objective(features, TARGETS, torch.arange(4), weight)[0].backward()
-    return {name: value.grad.clone() for name, value in objective.named_parameters()}
+    return {name: value.grad.clone() for name, value in objective.named_parameters() if value.grad is not None}
 
 
 def test_without_ranking_it_is_torchs_smoothed_cross_entropy():
@@ -36,7 +37,7 @@ def test_without_ranking_it_is_torchs_smoothed_cross_entropy():
     torch.testing.assert_close(figures["train_loss"], torch.nn.functional.cross_entropy(logits, words))
 
 
-@pytest.mark.parametrize("form", [{"ranking_weight": 1e-6}, read_preset("ranking")], ids=["default", "paper"])
+@pytest.mark.parametrize("form", [FITTED, read_preset("ranking")], ids=["default", "paper"])
 def test_the_ranking_gradient_reaches_the_decoder_and_grows_with_the_weight(form):
     objective, features = make(**form)
     none, once, twice = (gradients(objective, features, weight) for weight in (0.0, 1.0, 2.0))
@@ -45,8 +46,14 @@ def test_the_ranking_gradient_reaches_the_decoder_and_grows_with_the_weight(form
         torch.testing.assert_close(twice[name] - none[name], 2 * (once[name] - none[name]), atol=1e-5, rtol=1e-3)
 
 
-def test_the_default_ranker_learns_nothing_from_the_decoders_captions():
-    objective, features = make(ranking_weight=1e-6)
+def test_a_fitted_ranker_gets_no_gradient():
+    objective, features = make(**FITTED)
+    objective(features, TARGETS, torch.arange(4), 1.0)[0].backward()
+    assert all(value.grad is None for value in objective.ranker.parameters())
+
+
+def test_a_ranker_that_learns_from_humans_learns_nothing_from_the_decoders_captions():
+    objective, features = make(ranking_weight=1e-6, ranker_optimizer="adam")
     none, some = gradients(objective, features, 0.0), gradients(objective, features, 5.0)
     names = [name for name in none if name.startswith("ranker.")]
     assert names and all(none[name].any() and torch.equal(none[name], some[name]) for name in names)

@@ -138,6 +138,16 @@ def test_the_ranking_figures_are_recorded_and_the_ranker_travels_with_the_run(pr
     assert last["ranking_weight"] == 0.05 and last["ranking_loss"] > 0 and 0 < last["ranking_accuracy"] <= 1
 
 
+def test_a_fitted_ranker_stays_as_it_is_and_needs_no_teacher_forcing(project):
+    showtell.train(name="long", ranking_weight=1e-6, **TINY)
+    showtell.train(name="short", ranking_weight=1e-6, **TINY | {"epochs": 1, "seed": 5})
+    showtell.train(name="critical", init="base", ranking_weight=1e-6, ranker_reward=1, epochs=0, critical_epochs=1)
+    first, *others = (weights(name)["ranker.embedding.weight"] for name in ("long", "short", "critical"))
+    assert all(torch.equal(first, other) for other in others)
+    with pytest.raises(UsageError, match="Set ranker_optimizer=adam"):
+        showtell.train(ranking_weight=1e-6, ranker="lstm", ranker_optimizer="least_squares", **TINY)
+
+
 def test_a_run_that_is_stopped_while_it_extracts_features_resumes(project, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("showtell.vision.cache.FeatureCache._append", lambda *_: signal.default_int_handler(2, None))

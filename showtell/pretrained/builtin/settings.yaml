@@ -52,6 +52,7 @@ ranker_learns_from: human
 ranker_optimizer: adam
 ranker_rate: 0.002
 ranker_vote: 4.0
+ranker_lead: 0.0
 critical_epochs: 5
 critical_rate: 0.0004
 critical_share: 0.5

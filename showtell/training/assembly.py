@@ -51,10 +51,10 @@ def make_trainer(
         _inherit(captioner, parent)
     elif isinstance(inputs, CachedInputs):
         captioner.decoder.projection.fit(inputs.stored)
+    examples = Examples.build(corpus.training_tokens, recipe.vocabulary, settings.max_length)
     if captioner.ranker and settings.fits_ranker and isinstance(inputs, CachedInputs):
         standardized = captioner.decoder.projection.pooled_scale
         pooled = (standardized(batch.pooled.float()) for batch in inputs.stored.without_grid())
-        examples = Examples.build(corpus.training_tokens, recipe.vocabulary, settings.max_length)
         fit_ranker(captioner.ranker, pooled, examples)
     if recipe.vectors:
         _embed(captioner.decoder, recipe)
@@ -63,7 +63,7 @@ def make_trainer(
         f"{len(recipe.vocabulary.words):,} words, to epoch {settings.all_epochs}, on {device}."
     )
     captioner.model.to(device)
-    return Trainer(run, corpus, captioner, inputs, progress)
+    return Trainer(run, corpus, examples, captioner, inputs, progress)
 
 
 def _inherit(captioner: Captioner, parent: Run) -> None:

@@ -16,13 +16,23 @@ from showtell.training.batches import Examples
 SHARPNESS = 0.5  # of the photo's logits, which also serve the next word
 
 
+def word_counts(examples: Examples, rows: np.ndarray, words: int) -> scipy.sparse.csr_array:
+    """How often each real word occurs in each row. `rows` gives every caption's, in ascending order."""
+    captions, places = np.nonzero(examples.targets > UNKNOWN)
+    used = rows[captions], examples.targets[captions, places]
+    return scipy.sparse.csr_array((np.ones(len(captions), np.float32), used), (int(rows[-1]) + 1, words))
+
+
+def word_rarity(counts: scipy.sparse.csr_array) -> np.ndarray:
+    """Each word's idf (V,) among the photos of `counts` (N, V), or 0 for one that is never used."""
+    photos_using = (counts > 0).sum(0)
+    return np.log(counts.shape[0] / np.maximum(photos_using, 1)) * (photos_using > 0)
+
+
 class WordBags:
     def __init__(self, examples: Examples, words: int) -> None:
-        captions, places = np.nonzero(examples.targets > UNKNOWN)
-        photos, used = int(examples.photos[-1]) + 1, (examples.photos[captions], examples.targets[captions, places])
-        counts = scipy.sparse.csr_array((np.ones(len(captions), np.float32), used), (photos, words))
-        rarity = np.log(photos / np.maximum((counts > 0).sum(0), 1))
-        weights = counts * rarity
+        counts = word_counts(examples, examples.photos, words)
+        weights = counts * word_rarity(counts)
         self._shares = (weights * (1 / np.maximum(weights.sum(1), 1e-9))[:, None]).astype(np.float32).tocsr()
         self._usual = torch.from_numpy(self._shares.mean(0) + 1e-7).float().log()
 

@@ -36,6 +36,7 @@ class Trainer:
         self,
         run: Run,
         corpus: Corpus,
+        examples: Examples,
         captioner: Captioner,
         inputs: CachedInputs | TunedInputs,
         progress: Progress,
@@ -43,7 +44,6 @@ class Trainer:
         self.run, self.corpus, self.captioner, self.inputs = run, corpus, captioner, inputs
         self.progress = progress
         self.settings = settings = run.settings
-        examples = Examples.build(corpus.training_tokens, run.vocabulary, settings.max_length)
         self.held_out = Examples.build(corpus.validation_tokens, run.vocabulary, settings.max_length)
         self.decoder = captioner.decoder
         bags = WordBags(examples, len(run.vocabulary)) if settings.bag_weight else None

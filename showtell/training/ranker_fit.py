@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from showtell.model.ranking import Ranker
-from showtell.text import UNKNOWN
+from showtell.training.bags import word_counts, word_rarity
 from showtell.training.batches import Examples
 
 RIDGE = 2.0  # for features of unit length
@@ -40,13 +40,10 @@ def fit_ranker(ranker: Ranker, pooled: Iterable[Tensor], examples: Examples) -> 
 
 def word_profiles(examples: Examples, words: int) -> tuple[scipy.sparse.csr_array, Tensor]:
     """Each photo's mean (N, V) of its captions' unit tf-idf vectors, and each word's idf (V,)."""
-    captions, places = np.nonzero(examples.targets > UNKNOWN)
-    used = captions, examples.targets[captions, places]
-    counts = scipy.sparse.csr_array((np.ones(len(captions)), used), (len(examples), words))
+    counts = word_counts(examples, np.arange(len(examples)), words)
     share = 1 / np.bincount(examples.photos)[examples.photos]
     by_photo = scipy.sparse.csr_array((share, (examples.photos, np.arange(len(examples)))))
-    photos_using = (by_photo @ counts > 0).sum(0)
-    rarity = np.log(by_photo.shape[0] / np.maximum(photos_using, 1)) * (photos_using > 0)
+    rarity = word_rarity(by_photo @ counts)
     weights = counts * rarity
     unit = weights * (1 / np.maximum(np.sqrt((weights * weights).sum(1)), 1e-9))[:, None]
     return (by_photo @ unit).astype(np.float32).tocsr(), torch.from_numpy(rarity).float()

@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from showtell.captioning.files import caption_files as caption_files
     from showtell.captioning.media import caption_video as caption_video
     from showtell.evaluation.comparison import compare as compare
+    from showtell.evaluation.listing import list_runs as list_runs
     from showtell.evaluation.scored import evaluate as evaluate
     from showtell.preparation import prepare as prepare
     from showtell.report.results import write_report as write_report
+    from showtell.report.text_tables import format_table as format_table
     from showtell.scoring import score as score
     from showtell.training.start import train as train
     from showtell.training.sweep import sweep as sweep
@@ -35,6 +37,8 @@ _MODULES = {
     "caption_video": "captioning.media",
     "compare": "evaluation.comparison",
     "evaluate": "evaluation",
+    "format_table": "report.text_tables",
+    "list_runs": "evaluation.listing",
     "prepare": "preparation",
     "score": "scoring",
     "sweep": "training.sweep",

@@ -18,11 +18,15 @@ from showtell.base.progress import SILENT, Progress
 from showtell.model.checkpoints import read_part
 from showtell.model.confidence import Calibration, signs_of
 from showtell.model.devices import has_onednn, pick_device
+from showtell.model.ensemble import EnsembleDecoder
 from showtell.model.features import Features, FeatureTable
 from showtell.model.lstm import LSTMDecoder
 from showtell.model.ranking import Ranker
-from showtell.model.rerankers import MatchReranker, RankerReranker, Reranker
-from showtell.runs import Run, open_run
+from showtell.model.rerankers import MatchReranker, MeanReranker, RankerReranker, Reranker
+from showtell.model.transformer import TransformerDecoder
+from showtell.model.word_decoder import WordDecoder
+from showtell.run_sets import members_of, open_model
+from showtell.runs import Run
 from showtell.search.beam import Hypothesis
 from showtell.search.decoding import Decoding
 from showtell.search.keywords import best_keywords
@@ -70,11 +74,13 @@ class Captioner:
         """An untrained model. `load` gives a trained one."""
         self.settings, self.vocabulary, self.spec, self.progress = settings, vocabulary, spec, progress
         sizes = spec.architecture
-        self.decoder = LSTMDecoder(settings, len(vocabulary), sizes.pooled_size, sizes.grid_channels)
+        kind = TransformerDecoder if settings.decoder == "transformer" else LSTMDecoder
+        self.decoder: WordDecoder = kind(settings, len(vocabulary), sizes.pooled_size, sizes.grid_channels)
         self.ranker = Ranker(settings, len(vocabulary), sizes.pooled_size) if settings.has_ranker else None
         parts = {"decoder": self.decoder, "ranker": self.ranker}
         self.model = nn.ModuleDict({name: part for name, part in parts.items() if part is not None})
         self.calibration = Calibration()
+        self.others: list[Captioner] = []  # the rest of an ensemble
 
     @classmethod
     def load(
@@ -85,13 +91,29 @@ class Captioner:
         *,
         int8: bool | None = None,
     ) -> "Captioner":
-        """The run with this name or path, or `builtin`. `int8` runs the encoder in faster, 8-bit arithmetic.
+        """The run with this name or path, `builtin`, or the ensemble `RUN+RUN`.
 
-        It is on unless refused for a SigLIP 2 run that was trained so, as the built-in model was.
+        `int8` runs the encoder in faster, 8-bit arithmetic. It is on unless refused for a SigLIP 2 run that was
+        trained so, as the built-in model was.
         Without a model, it is the newest finished run that was trained on photos, or else the built-in one.
         """
-        run, target = open_run(model, progress, for_photos=True), pick_device(device, progress)
+        run, target = open_model(model, progress, for_photos=True), pick_device(device, progress)
         spec = with_int8(run_encoder(run), target, progress) if uses_int8(run, int8, target) else run_encoder(run)
+        first, *others = members_of(run)
+        captioner = cls._with_weights(first, spec, progress)
+        for number, other in enumerate(others, 2):
+            if run_encoder(other).tuning != spec.tuning:
+                raise ShowtellError(
+                    f"{first.name} and {other.name} do not share a fine-tuned encoder, so they cannot caption together."
+                    " Name one of them."
+                )
+            captioner.others.append(cls._with_weights(other, spec, progress))
+            captioner.model[f"member_{number}"] = captioner.others[-1].model
+        captioner.model.to(target).eval()
+        return captioner
+
+    @classmethod
+    def _with_weights(cls, run: Run, spec: EncoderSpec, progress: Progress) -> "Captioner":
         captioner = cls(run.settings, run.vocabulary, spec, progress)
         try:
             for name, part in captioner.model.items():
@@ -102,7 +124,6 @@ class Captioner:
                 f"The weights in {run.folder} do not fit its {runs.SETTINGS} and {runs.VOCABULARY}. "
                 "Undo any change to those files, or copy the run again."
             ) from error
-        captioner.model.to(target).eval()
         return captioner
 
     @property
@@ -136,7 +157,8 @@ class Captioner:
         `distinct` tells apart photos that would share a caption.
         `top` adds the next best captions as `alternatives`, that many in all, and widens a narrower beam.
         `keywords` is the most keywords to give.
-        `beam` and further keywords are search options, in place of the run's own.
+        `beam` and further keywords are search options, in place of the run's own. `sample=N` gives N random captions,
+        all but the first as `alternatives`.
         """
         sources: Any = [images] if is_one_image(images) else images
         captions = []
@@ -160,7 +182,7 @@ class Captioner:
         **search: Any,
     ) -> Iterator[Caption | PhotoError]:
         """Like `caption`, but yields results as they come, and an error in an unreadable photo's place."""
-        self._decoding(top, beam=beam, **search)  # refuses a wrong option before any photo is encoded
+        self._decoding(top, distinct, beam=beam, **search)  # refuses a wrong option before any photo is encoded
         if attention and not self.settings.attention:
             raise ShowtellError("This run has no attention to draw. Train one with --set attention=true.")
         encoded = self._encode(images, counted=distinct)
@@ -187,7 +209,8 @@ class Captioner:
         **search: Any,
     ) -> list[Caption]:
         """The captions of photos that are encoded already."""
-        decoding, found = self._decoding(top, beam=beam, **search), []
+        decoding, found = self._decoding(top, distinct, beam=beam, **search), []
+        top = decoding.options.sample or top
         with progress.task("Captioning", len(features), "photos") as advance:
             for first in range(0, len(features), PHOTOS_PER_SEARCH):
                 batch = features[first : first + PHOTOS_PER_SEARCH]
@@ -206,11 +229,18 @@ class Captioner:
                 captions.append(replace(best, attention=maps, alternatives=tuple(others), keywords=things))
         return captions
 
-    def _decoding(self, top: int, **search: Any) -> Decoding:
+    def _decoding(self, top: int, distinct: bool, **search: Any) -> Decoding:
         if not 1 <= top <= MAX_BEAM:
             raise UsageError(f"--top must be from 1 to {MAX_BEAM}, not {top}.")
         options = self.settings.search_options(**search)
-        return Decoding(self.decoder, self.vocabulary, replace(options, beam=max(options.beam, top)), self.reranker)
+        if options.sample and (distinct or top > 1):
+            raise UsageError("Samples are drawn at random. Leave out --top and --distinct, or --sample.")
+        options = replace(options, beam=max(options.beam, top))
+        if not self.others:
+            return Decoding(self.decoder, self.vocabulary, options, self.reranker)
+        decoder = EnsembleDecoder([one.decoder for one in (self, *self.others)])
+        rerankers = [own for one in (self, *self.others) if (own := one.reranker) and one.settings.reranks]
+        return Decoding(decoder, self.vocabulary, options, MeanReranker(rerankers) if rerankers else self.reranker)
 
     def _encode(self, images: Iterable[ImageSource], counted: bool) -> Iterator[Features | PhotoError]:
         results, total = self.encoder.encode(images), len(images) if isinstance(images, Sequence) else None

@@ -20,7 +20,7 @@ from showtell.data.source import Source, is_url, read_source
 from showtell.data.splits import copies_across_splits, draw_splits, limit_photos
 from showtell.model.distributed import Place, Processes
 from showtell.runs import readable_runs
-from showtell.settings.config import usual_min_count
+from showtell.settings.automatic import usual_min_count
 from showtell.settings.schema import DEFAULT_ENCODER, DEFAULT_GRID, WORD_ENCODER, checked
 from showtell.text.tokenizer import tokenize
 from showtell.text.vocabulary import Vocabulary

@@ -5,6 +5,7 @@ import csv
 import io
 import itertools
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timezone
@@ -35,6 +36,7 @@ WEIGHTS = "weights.safetensors"
 ENCODER_WEIGHTS = "encoder.safetensors"
 EVALUATIONS = "evaluations"
 RESUME_STATE = "resume.safetensors"
+TENSORBOARD = "tensorboard"
 BUILTIN = "builtin"
 BUILTIN_FOLDER = Path(__file__).with_name("pretrained") / BUILTIN
 _OWN_FILES = (RECORD, SETTINGS, VOCABULARY, NAMES, WEIGHTS, ENCODER_WEIGHTS, RESUME_STATE, EVALUATIONS)
@@ -245,10 +247,23 @@ def _newest(for_photos: bool, progress: Progress) -> Run:
     )
 
 
+def seed_folder(group: Path, seed: int) -> Path:
+    return group.with_name(f"{group.name}-seed{seed}")
+
+
+def seed_folders(group: Path) -> list[Path]:
+    """The runs beside `group` that are named for it and a seed, by seed."""
+    own = re.compile(re.escape(group.name) + "-seed([0-9]+)")
+    found = (own.fullmatch(record.parent.name) for record in group.parent.glob(f"*/{RECORD}"))
+    return [group.parent / match[0] for match in sorted(filter(None, found), key=lambda match: int(match[1]))]
+
+
 def claim_folder(stem: str) -> Path:
     """A new, empty `runs/STEM-N`. Two processes never get the same one."""
     for number in itertools.count(1):
         folder = Path(HOME, f"{stem}-{number}")
+        if seed_folders(folder):
+            continue
         try:
             folder.mkdir(parents=True)
         except FileExistsError:

@@ -13,7 +13,8 @@ from showtell.captioning.job import Job, Summary
 from showtell.captioning.journal import Journal, open_journal
 from showtell.captioning.output import journal_of, require_free
 from showtell.captioning.request import Request, pick_format
-from showtell.runs import Run, open_run
+from showtell.run_sets import open_model
+from showtell.runs import Run
 from showtell.settings.search import checked_search
 
 
@@ -46,7 +47,7 @@ def caption_files(
     """Caption photos, videos and folder trees into `output`, which is a file's path or a text stream, or into sidecars.
 
     After a job with a path, a report or sidecars has stopped, the same call goes on with it.
-    `beam` and further keywords, such as `starts_with` and `ban`, are search options, in place of the run's own.
+    `beam` and further keywords, such as `ban` and `sample`, are search options, in place of the run's own.
     """
     given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     file, stream = (Path(output), None) if isinstance(output, str | os.PathLike) else (None, output)
@@ -72,7 +73,7 @@ def caption_files(
     )
     files, failures = request.find(given)
     with _journal(given, request) as journal:
-        job = Job(files, request, journal, open_run(model, progress, for_photos=True), device, progress)
+        job = Job(files, request, journal, open_model(model, progress, for_photos=True), device, progress)
         return job.run(failures, stream)
 
 

@@ -196,7 +196,7 @@ class Job:
         needs_mark = request.format is Format.csv and not all(str(text).isascii() for text in texts)
         ids = [coco_id(name) for name in self.files.values()] if request.format is Format.coco else []
         return Layout(
-            ranks=request.top > 1,
+            ranks=request.shown > 1,
             times=any(map(is_video, self.files)),
             byte_order_mark=needs_mark and not (stream is not None and stream.isatty()),
             keywords=request.keywords > 0,

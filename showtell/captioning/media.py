@@ -69,8 +69,8 @@ def caption_each(
 
 def _candidates(captioner: Captioner, request: Request) -> int:
     """The review page takes no more than the beam has, since a wider one would change the captions."""
-    beam = captioner.settings.search_options(**request.search).beam
-    return max(request.top, min(CHOICES_TO_REVIEW, beam) if request.report else 1)
+    options = captioner.settings.search_options(**request.search)
+    return max(request.top, min(CHOICES_TO_REVIEW, options.beam) if request.report and not options.sample else 1)
 
 
 def _pool(captioner: Captioner, shot: Shot) -> Features:

@@ -41,10 +41,12 @@ class Request:
     def __post_init__(self) -> None:
         if not 1 <= self.top <= MAX_BEAM:
             raise UsageError(f"--top must be from 1 to {MAX_BEAM}, not {self.top}.")
-        if self.top > 1 and (self.sidecar or self.xmp):
-            raise UsageError(f"A sidecar holds one caption. Leave out --top, or --{'xmp' if self.xmp else 'sidecar'}.")
-        if self.top > 1 and self.format in (Format.coco, Format.vtt, Format.hf):
-            raise UsageError(f"The {self.format.value} format has no place for --top. Use text, jsonl or csv.")
+        several = "--top" if self.top > 1 else f"--sample {self.shown}"
+        if self.shown > 1 and (self.sidecar or self.xmp):
+            beside = "--xmp" if self.xmp else "--sidecar"
+            raise UsageError(f"A sidecar holds one caption. Leave out {several}, or {beside}.")
+        if self.shown > 1 and self.format in (Format.coco, Format.vtt, Format.hf):
+            raise UsageError(f"The {self.format.value} format has no place for {several}. Use text, jsonl or csv.")
         if self.keywords < 0:
             raise UsageError(f"--keywords must be 0 or more, not {self.keywords}.")
         if self.keywords and self.format in (Format.coco, Format.vtt) and not (self.xmp or self.report):
@@ -53,6 +55,11 @@ class Request:
             raise UsageError(f"--min-confidence must be from 0 to 1, such as 0.5, not {self.min_confidence:g}.")
         if self.output and self.report and self.output.resolve() == self.report.resolve():
             raise UsageError(f"--output and --report would both be {self.output}. Give each a name of its own.")
+
+    @property
+    def shown(self) -> int:
+        """How many captions of a photo are written."""
+        return int(self.search.get("sample") or self.top)
 
     @property
     def has_sidecars(self) -> bool:
@@ -69,7 +76,7 @@ class Request:
 
     def sure(self, rows: Sequence[Captioned]) -> list[Captioned]:
         """The rows to write. The confidence counts as it is shown."""
-        return [row.best(self.top) for row in rows if round(row.confidence, 4) >= self.min_confidence]
+        return [row.best(self.shown) for row in rows if round(row.confidence, 4) >= self.min_confidence]
 
     def notices(self) -> Iterator[str]:
         if self.output and self.output.name == "metadata.jsonl" and self.format is Format.jsonl:

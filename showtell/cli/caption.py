@@ -40,7 +40,7 @@ def caption(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Photos, videos, or folders of them.")],
     model: Annotated[
         str | None,
-        _option(INPUT, "RUN", "A run's name or path, or builtin. Default: the newest trained on photos, or builtin."),
+        _option(INPUT, "RUN", "A run, RUN+RUN, or builtin. Default: the newest trained on photos, or builtin."),
     ] = None,
     exclude: Annotated[
         list[str] | None, _option(INPUT, "GLOB", "Pass over files and folders such as '*_mask.png'; may be repeated.")
@@ -53,6 +53,10 @@ def caption(
     ban: Annotated[
         list[str] | None, _option(WORDS, "WORD,WORD", "The model writes none of these, nor their plurals.")
     ] = None,
+    sample: Annotated[
+        int | None, _option(WORDS, "N", "Draw N captions at random. --set takes temperature and top_p.")
+    ] = None,
+    seed: Annotated[int | None, _option(WORDS, "N", "Decides the samples. Default: 0.")] = None,
     pairs: Annotated[list[str] | None, _in(WORDS, options.Search)] = None,
     distinct: Annotated[bool, _in(WORDS, options.Distinct)] = False,
     prefix: Annotated[str | None, _option(WORDS, "TEXT", "Put this before each caption, exactly as typed.")] = None,
@@ -87,7 +91,7 @@ def caption(
     debug: options.Debug = False,
 ) -> None:
     """Caption photos and videos."""
-    words: dict[str, Any] = {"starts_with": starts_with, "ban": ban}
+    words: dict[str, Any] = {"starts_with": starts_with, "ban": ban, "sample": sample, "sample_seed": seed}
     try:
         summary = showtell.caption_files(
             paths,

@@ -1,11 +1,14 @@
 """`showtell compare`"""
 
+from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from rich.text import Text
 from typer import Argument, Option
 
 import showtell
+from showtell.base.errors import UsageError, suggest
 from showtell.cli import options
 from showtell.cli.console import TerminalProgress, out, printable, say, show, show_json, show_table
 from showtell.cli.evaluate import show_scores
@@ -14,15 +17,18 @@ from showtell.settings.schema import RESAMPLES
 if TYPE_CHECKING:
     from showtell.evaluation.comparison import Comparison
 
+FORMATS = ("table", "json", "csv", "markdown", "latex")
 EXAMPLES = 5
 COLOURS = ("bold blue", "bold dark_orange3", "bold green", "bold magenta")
 
 
 def compare(
     systems: Annotated[
-        list[str],
-        Argument(metavar="RUN|FILE.json...", help="Runs or results files. The first is the baseline."),
-    ],
+        list[str] | None,
+        Argument(
+            metavar="[RUN|FILE.json]...", help="Runs or results files; the first is the baseline. None lists the runs."
+        ),
+    ] = None,
     data: options.Data = None,
     references: options.ReferencesFile = None,
     split: options.Split = None,
@@ -32,15 +38,28 @@ def compare(
     caption_column: options.CaptionColumn = None,
     encoding: options.Encoding = None,
     subset: options.Subset = False,
+    photos: options.Photos = None,
+    judge: options.Judge = False,
+    objects: options.Objects = None,
+    synonyms: options.Synonyms = None,
     resamples: Annotated[int, Option(metavar="N", min=100, help="Resamples of the paired bootstrap.")] = RESAMPLES,
     seed: Annotated[int, Option(metavar="N", min=0, help="Seeds the bootstrap and the examples.")] = 0,
+    form: Annotated[
+        str | None, Option("--format", metavar="NAME", help="table, json, csv, markdown or latex. Default: table.")
+    ] = None,
     as_json: options.Json = False,
     report: options.Report = None,
     overwrite: options.Overwrite = False,
     device: options.Device = "auto",
     debug: options.Debug = False,
 ) -> None:
-    """Compare runs or results files, with intervals and p-values."""
+    """Compare runs or results files, with intervals and p-values; or list the runs."""
+    form = _format(form, as_json)
+    if not systems:
+        if any((data, references, split, beam, pairs, photos, judge, objects, synonyms, report)):
+            raise UsageError("Those options need runs to compare: showtell compare FIRST SECOND")
+        _list_runs(form)
+        return
     options.require_writable(overwrite, report)
     comparison = showtell.compare(
         systems,
@@ -51,16 +70,22 @@ def compare(
         caption_column=caption_column,
         encoding=encoding,
         subset=subset,
+        photos=photos,
+        judge=judge,
+        objects=objects,
+        synonyms=synonyms,
         resamples=resamples,
         seed=seed,
         device=device,
         progress=TerminalProgress(),
         **options.search_options(pairs, beam),
     )
-    if as_json:
+    if form == "json":
         show_json(comparison.to_json())
+    elif form != "table":
+        print(showtell.format_table(comparison, form), end="")
     else:
-        show_scores(comparison.systems[0], {one.name: one.scores | one.description for one in comparison.systems})
+        show_scores(comparison.systems)
         _show_differences(comparison)
         _show_settings(comparison)
         _show_examples(comparison)
@@ -73,19 +98,46 @@ def compare(
         say(f"Wrote the report to {report}.")
 
 
+def _format(name: str | None, as_json: bool) -> str:
+    form = (name or ("json" if as_json else "table")).strip().lower()
+    form = {"md": "markdown", "tex": "latex"}.get(form, form)
+    if form not in FORMATS:
+        raise UsageError(f"There is no format called '{name}'. {suggest(form, FORMATS)}")
+    if as_json and form != "json":
+        raise UsageError(f"--json is --format json. Leave it out, or leave out --format {name}.")
+    return form
+
+
+def _list_runs(form: str) -> None:
+    from showtell.report.text_tables import runs_table
+
+    runs = showtell.list_runs(TerminalProgress())
+    if form == "json":
+        show_json([asdict(run) for run in runs])
+    elif form != "table":
+        print(showtell.format_table(runs, form), end="")
+    elif runs:
+        table = runs_table(runs)
+        rows = [[cell.text for cell in row] for row in table.rows]
+        show_table("Runs. CIDEr is × 100, of the epoch that is kept.", table.headers, rows, table.numeric)
+    if not runs:
+        say(f"There is no run in {Path('runs').resolve()}. Make one with: showtell train")
+
+
 def _show_differences(comparison: "Comparison") -> None:
-    from showtell.scoring.labels import LABELS, signed
+    from showtell.scoring.labels import LABELS, is_gain, signed
 
     for name, differences in comparison.differences.items():
         rows = []
         for key, one in differences.items():
-            style = ("bold green" if one.delta > 0 else "bold red") if one.significant else ""
+            style = ("bold green" if is_gain(key, one.delta) else "bold red") if one.significant else ""
             interval = f"{signed(one.low)} to {signed(one.high)}"
             cells = [LABELS[key], signed(one.delta), interval, f"{one.p_value:.3f}", "yes" if style else "no"]
             rows.append([Text(cell, style) for cell in cells])
         title = f"{name} minus {comparison.systems[0].name}, × 100"
         show_table(title, ["", "Difference", "95% interval", "p", "Significant"], rows)
-    show(f"Paired bootstrap over photos: {comparison.resamples:,} resamples, seed {comparison.seed}.", "dim")
+    if comparison.differences:
+        show(comparison.method, "dim")
 
 
 def _show_settings(comparison: "Comparison") -> None:

@@ -47,13 +47,19 @@ def show_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
 
-def show_table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str | Text] | None]) -> None:
-    """The first column names the rows. None draws a line between two groups of them."""
+def show_table(
+    title: str, headers: Sequence[str], rows: Iterable[Sequence[str | Text] | None], numeric: Sequence[bool] = ()
+) -> None:
+    """The first column names the rows, and the others hold numbers unless `numeric` says which do.
+
+    None draws a line between two groups of rows.
+    """
     table = Table(box=box.ROUNDED, border_style="dim")
     lines = [[cell if isinstance(cell, Text) else Text(printable(cell)) for cell in row or ()] for row in rows]
     for index, header in enumerate(map(printable, headers)):
         cells = [header, *(line[index].plain for line in lines if index < len(line))]
-        table.add_column(Text(header), justify="right" if index else "left", min_width=max(map(_unbroken, cells)))
+        is_number = numeric[index] if numeric else index > 0
+        table.add_column(Text(header), justify="right" if is_number else "left", min_width=max(map(_unbroken, cells)))
     for line in lines:
         if line:
             table.add_row(*line)

@@ -1,6 +1,6 @@
 """`showtell evaluate`"""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,14 +11,14 @@ from showtell.cli import options
 from showtell.cli.console import TerminalProgress, say, show, show_json, show_table
 
 if TYPE_CHECKING:
-    from showtell.evaluation.scored import Evaluation
+    from showtell.evaluation.result import Evaluation
 
-GROUP_STARTS = ("recall_at_1", "mean_bleu_1", "mean_length")
+GROUP_STARTS = ("recall_at_1", "mean_bleu_1", "judge_recall_at_1", "chair_s", "mean_length")
 
 
 def evaluate(
     run: Annotated[
-        str | None, Argument(metavar="RUN", help="A run's name or path, or builtin. Default: the newest.")
+        str | None, Argument(metavar="RUN", help="A run's name or path, RUN+RUN, or builtin. Default: the newest.")
     ] = None,
     data: options.Data = None,
     split: options.Split = None,
@@ -33,6 +33,10 @@ def evaluate(
     caption_column: options.CaptionColumn = None,
     encoding: options.Encoding = None,
     subset: options.Subset = False,
+    photos: options.Photos = None,
+    judge: options.Judge = False,
+    objects: options.Objects = None,
+    synonyms: options.Synonyms = None,
     save: Annotated[Path | None, Option(metavar="FILE.json", help="Write the captions as COCO results.")] = None,
     as_json: options.Json = False,
     report: options.Report = None,
@@ -54,6 +58,10 @@ def evaluate(
         caption_column=caption_column,
         encoding=encoding,
         subset=subset,
+        photos=photos,
+        judge=judge,
+        objects=objects,
+        synonyms=synonyms,
         int8=int8,
         device=device,
         progress=TerminalProgress(),
@@ -73,22 +81,25 @@ def evaluate(
         say(f"Wrote the report to {report}.")
 
 
-def show_scores(evaluation: "Evaluation", columns: Mapping[str, Mapping[str, float]]) -> None:
+def show_scores(systems: Sequence["Evaluation"], with_human: bool = False) -> None:
     """One row a score, and one column a system."""
     from showtell.scoring.labels import LABELS, figure
 
-    rows: list[list[str] | None] = []
+    evaluation, rows = systems[0], list[list[str] | None]()
+    columns = [
+        (one.name + f" ({len(one.seeds)} seeds)" * bool(one.deviation), one.figures, one.deviation) for one in systems
+    ]
+    columns += [("One human", evaluation.human, {})] if with_human and evaluation.human else []
     for key, label in LABELS.items():
-        if key in evaluation.scores or key in evaluation.description:
-            rows += [None] if key in GROUP_STARTS else []
-            rows.append([label, *(figure(key, column.get(key)) for column in columns.values())])
+        if key in evaluation.figures:
+            rows += [None] if rows and key in GROUP_STARTS else []
+            rows.append([label, *(figure(key, own.get(key), spread.get(key)) for _, own, spread in columns)])
     title = f"{evaluation.references.label}, {len(evaluation.captions):,} photos. Scores × 100."
-    show_table(title, ["", *columns], rows)
+    show_table(title, ["", *(name for name, _, _ in columns)], rows)
 
 
 def _show(evaluation: "Evaluation") -> None:
-    columns: dict[str, Mapping[str, float]] = {evaluation.name: evaluation.scores | evaluation.description}
-    show_scores(evaluation, columns | ({"One human": evaluation.human} if evaluation.human else {}))
+    show_scores([evaluation], with_human=True)
     if evaluation.human:
         show(" ".join(["One human: each photo's first caption against its others.", *evaluation.human_notices]), "dim")
     if evaluation.published:

@@ -32,6 +32,13 @@ FileColumn = Annotated[str | None, Option(metavar="NAME", help="A table's column
 CaptionColumn = Annotated[str | None, Option(metavar="NAME", help="Its column of captions, or several with commas.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Of captions that are not Unicode, such as cp1250.")]
 Weights = Annotated[Path | None, Option(metavar="FILE", help="The encoder's weights, in place of the pretrained ones.")]
+Photos = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Photos without references, in place of --data. Only the judge scores them."),
+]
+Judge = Annotated[bool, Option("--judge", help="Add SigLIP 2's retrieval and match, which need no references.")]
+Objects = Annotated[Path | None, Option(metavar="FILE.json", help="COCO's object labels, to count invented objects.")]
+Synonyms = Annotated[Path | None, Option(metavar="FILE", help="The words for those objects, one object a line.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of the tables.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a self-contained page.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace output files that exist.")]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 import showtell
+from showtell.base.errors import UsageError
 from showtell.cli.console import TerminalProgress, say, show, show_table
 from showtell.cli.options import Debug, Device, Weights, parse_pairs
 from showtell.settings.schema import checked
@@ -40,6 +41,9 @@ def train(
         Option(metavar="W", help="The ranking loss's starting weight, such as 1e-6. Default: 0."),
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Default: 0.")] = None,
+    seeds: Annotated[
+        str | None, Option(metavar="N,N", help="One run a seed. In compare, RUN then stands for them all.")
+    ] = None,
     resume: Annotated[bool, Option("--resume", help="Continue a stopped run from its last epoch.")] = False,
     init: Annotated[str | None, Option(metavar="RUN", help="Fine-tune this run, or builtin.")] = None,
     sweep: Annotated[Path | None, Option(metavar="FILE.yaml", help="Search for the best settings.")] = None,
@@ -64,18 +68,27 @@ def train(
         "resume": resume,
         "device": device,
     }
+    if sweep and seeds is not None:
+        raise UsageError("A sweep has one seed. Leave out --seeds, and repeat its best settings with --config.")
     try:
         if sweep:
             search = showtell.sweep(sweep, data, name, progress=TerminalProgress(), **options, **settings)
             _show_trials(search)
-            run = search.best
+            done: Run | list[Run] = search.best
         else:
-            run = showtell.train(data, name, progress=TerminalProgress(), **options, **settings)
+            done = showtell.train(data, name, seeds=seeds, progress=TerminalProgress(), **options, **settings)
     except KeyboardInterrupt:
-        again = "the same command with --resume" if sweep else "showtell train --resume"
+        again = "the same command with --resume" if sweep or seeds else "showtell train --resume"
         say(f"Stopped. Finished epochs are kept; to go on, run {again}")
         raise
-    _show_result(run)
+    for run in done if isinstance(done, list) else [done]:
+        _show_result(run)
+    if isinstance(done, list):
+        from showtell.run_sets import group_of
+
+        say(f"Next: showtell compare {shlex.quote(str(group_of(run)))}")
+    else:
+        say(f"Next: showtell evaluate {shlex.quote(str(run.folder))}")
 
 
 def _show_result(run: "Run") -> None:
@@ -86,7 +99,6 @@ def _show_result(run: "Run") -> None:
     if run.settings.train_on_validation:
         validation = "It has learnt the validation photos too, so their scores say nothing."
     show(f"{run.folder}: epoch {run.best_epoch} {kept}. {validation}")
-    say(f"Next: showtell evaluate {shlex.quote(str(run.folder))}")
 
 
 def _show_trials(search: "Sweep") -> None:

@@ -57,10 +57,16 @@ class References:
     def captions(self) -> dict[ImageId, tuple[str, ...]]:
         return {photo.id: photo.captions for photo in self.photos}
 
+    @property
+    def has_captions(self) -> bool:
+        """False for a folder of photos, which only the judge can score."""
+        return any(self.captions.values())
+
     @cached_property
     def hash(self) -> str:
         """Of the captions as they are grouped by photo, whatever the ids, the order and the spacing."""
-        groups = sorted(sorted(" ".join(text.split()) for text in photo.captions) for photo in self.photos)
+        texts = (photo.captions or [photo.digest] for photo in self.photos)
+        groups = sorted(sorted(" ".join(text.split()) for text in own) for own in texts)
         return hashlib.sha256(json.dumps(groups).encode()).hexdigest()[:12]
 
     @property

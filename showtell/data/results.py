@@ -25,7 +25,7 @@ Result = tuple[list[str], str]  # the names that a photo is given, and its capti
 
 def read_results(path: Path, references: References, notice: Callable[[str], object] = str) -> dict[ImageId, str]:
     """A results file's captions under the references' ids. A photo's file name serves as its id too."""
-    results, ids = _coco_results(path) or _other_results(path, references, notice), _Ids(references.photos)
+    results, ids = _coco_results(path) or _other_results(path, references, notice), PhotoIds(references.photos)
     photos = [next((photo for photo in map(ids.find, names) if photo is not None), None) for names, _ in results]
     if unknown := [names[0] for photo, (names, _) in zip(photos, results, strict=True) if photo is None]:
         raise ShowtellError(
@@ -40,7 +40,7 @@ def read_results(path: Path, references: References, notice: Callable[[str], obj
     return {photo: caption for photo, caption in zip(photos, captions, strict=True) if photo is not None}
 
 
-class _Ids:
+class PhotoIds:
     """Each way to name a photo that fits only one: without its ending, by its name, by its path, and by its id."""
 
     def __init__(self, photos: Sequence[Photo]) -> None:

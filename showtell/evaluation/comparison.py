@@ -7,19 +7,29 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from showtell.base.errors import ShowtellError, UsageError
+from showtell.base.errors import ShowtellError, UsageError, some
 from showtell.base.progress import SILENT, Progress
 from showtell.data.dataset import Dataset, ImageId
 from showtell.data.readers.annotations import Reading
-from showtell.evaluation.scored import Evaluation, evaluate_results, evaluate_run, load_references
-from showtell.runs import Run, open_run
-from showtell.scoring.significance import Difference, paired_bootstrap
+from showtell.evaluation.optional import OptionalScores
+from showtell.evaluation.result import Evaluation, mean_over_seeds
+from showtell.evaluation.scored import evaluate_results, evaluate_run
+from showtell.evaluation.targets import load_references
+from showtell.run_sets import open_model, open_seeds
+from showtell.runs import Run
+from showtell.scoring.significance import Difference, seed_test
 from showtell.settings.rules import FORMER_NAMES
 from showtell.settings.schema import RESAMPLES
 from showtell.settings.search import checked_search
 from showtell.text.tokenizer import tokenize
 
 System = str | Path | Run | Evaluation
+
+
+@dataclass(frozen=True)
+class _Seeds:
+    name: str
+    members: Sequence[Run | Evaluation]
 
 
 @dataclass(frozen=True)
@@ -41,9 +51,23 @@ class Comparison:
     @property
     def settings(self) -> dict[str, dict[str, Any]]:
         """The settings in which the runs differ: by setting, then by run."""
-        runs = {one.name: asdict(one.run.settings) | one.search for one in self.systems if one.run}
+        runs = {
+            one.name: asdict(one.run.settings) | one.search | ({"seed": one.seed_numbers} if one.seeds else {})
+            for one in self.systems
+            if one.run
+        }
         table = {key: {name: own[key] for name, own in runs.items()} for key in next(iter(runs.values()), {})}
         return {key: values for key, values in table.items() if len(set(values.values())) > 1}
+
+    @property
+    def method(self) -> str:
+        """How the intervals and p-values were found, and what they cover."""
+        bootstrap = f"Paired bootstrap over photos: {self.resamples:,} resamples, seed {self.seed}."
+        if not any(one.deviation for one in self.systems):
+            return bootstrap
+        alone = [one.name for one in self.systems if not one.deviation]
+        unknown = f" The variance over seeds is unknown, and left out, for {some(alone)}." if alone else ""
+        return f"Welch's t-test, with the variance over training seeds added to that over photos. {bootstrap}{unknown}"
 
     @property
     def notices(self) -> list[str]:
@@ -90,6 +114,10 @@ def compare(
     caption_column: str | None = None,
     encoding: str | None = None,
     subset: bool = False,
+    photos: str | Path | None = None,
+    judge: bool = False,
+    objects: str | Path | None = None,
+    synonyms: str | Path | None = None,
     resamples: int = RESAMPLES,
     seed: int = 0,
     device: str = "auto",
@@ -98,36 +126,54 @@ def compare(
 ) -> Comparison:
     """Compare runs, results files (*.json) or finished evaluations with the first of them.
 
+    A name that `train` was given with `seeds` stands for all its runs, and may be the only one.
+    `photos`, `judge`, `objects` and `synonyms` are as in `evaluate`.
     `beam` and further keywords are search options, for every run.
     """
     search = checked_search(search | {"beam": beam})
     given = [one for entry in systems for one in ([entry] if isinstance(entry, System) else entry)]
-    if len(given) < 2:
+    opened = [_opened(one) for one in given]
+    if len(opened) < 2 and not any(isinstance(one, _Seeds) for one in opened):
         raise UsageError("compare needs two or more runs or results files: showtell compare FIRST SECOND")
-    opened = [one if isinstance(one, Evaluation) or _is_results_file(one) else open_run(one) for one in given]
-    done = [one for one in opened if isinstance(one, Evaluation)]
-    if data is None and references is None:
-        _require_one_data_set([one for one in opened if isinstance(one, Run)])
-    if done and data is None and references is None and split is None:
+    singles = [member for one in opened for member in (one.members[:1] if isinstance(one, _Seeds) else [one])]
+    done = [one for one in singles if isinstance(one, Evaluation)]
+    is_implied = data is None and references is None and photos is None
+    if is_implied:
+        _require_one_data_set([one for one in singles if isinstance(one, Run)])
+    if done and is_implied and split is None:
         against = done[0].references
     else:
-        against = load_references(data, split, references, progress, Reading(file_column, caption_column, encoding))
+        reading = Reading(file_column, caption_column, encoding)
+        against = load_references(data, split, references, progress, reading, photos)
+    optional = OptionalScores(against, judge, objects, synonyms, device, progress)
 
-    def evaluated(system: System) -> Evaluation:
+    def evaluated(system: Path | Run | Evaluation | _Seeds) -> Evaluation:
+        if isinstance(system, _Seeds):
+            return mean_over_seeds(system.name, [evaluated(member) for member in system.members])
         if isinstance(system, Run):
-            return evaluate_run(system, against, search, False, device, progress)
-        return system if isinstance(system, Evaluation) else evaluate_results(Path(system), against, subset)
+            return optional.added_to(evaluate_run(system, against, search, False, device, progress))
+        return optional.added_to(evaluate_results(system, against, subset) if isinstance(system, Path) else system)
 
-    baseline, *others = _named_apart([evaluated(system) for system in opened])
+    baseline, *others = named = _named_apart([evaluated(system) for system in opened])
+    first, *rest = ([one.scores for one in system.seeds or [system]] for system in named)
     differences = {
-        other.name: paired_bootstrap(baseline.scores, other.scores, resamples=resamples, seed=seed) for other in others
+        other.name: seed_test(first, own, resamples=resamples, seed=seed)
+        for other, own in zip(others, rest, strict=True)
     }
     return Comparison((baseline, *others), differences, resamples, seed)
 
 
-def _is_results_file(system: str | Path | Run) -> bool:
+def _opened(system: System) -> Path | Run | Evaluation | _Seeds:
+    if isinstance(system, Evaluation):
+        return _Seeds(system.name, system.seeds) if system.seeds else system
     if isinstance(system, Run):
-        return False
+        return system
+    if _is_results_file(system):
+        return Path(system)
+    return _Seeds(Path(system).name, runs) if (runs := open_seeds(system)) else open_model(system)
+
+
+def _is_results_file(system: str | Path) -> bool:
     return Path(system).is_file() or (Path(system).suffix.lower() == ".json" and not Path(system).is_dir())
 
 

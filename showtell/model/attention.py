@@ -1,15 +1,17 @@
-"""Visual attention. It reads the LSTM's outputs, so a whole caption still runs in one LSTM call.
+"""Visual attention. It reads the decoder's hidden states, so a whole caption still runs in one LSTM call.
 
 Shapes: N photos, T steps or beams, G grid cells, H hidden size, E embedding size.
 """
 
 from torch import Tensor, nn
 
+from showtell.model.products import Linear
+
 
 class Attention(nn.Module):
     def __init__(self, hidden_size: int, size: int) -> None:
         super().__init__()
-        self.query = nn.Linear(hidden_size, size)
+        self.query = Linear(hidden_size, size)
         self.scale = size**-0.5
 
     def weights(self, hidden: Tensor, cells: Tensor) -> Tensor:

@@ -6,6 +6,8 @@ Shapes: N photos, B beams, L layers, E embedding size, H hidden size, V words.
 import torch
 from torch import Tensor, nn
 
+from showtell.model.products import linear
+
 
 class WordGates:
     """Each word's share of the first layer's gates, computed the first time that the word occurs."""
@@ -22,7 +24,7 @@ class WordGates:
             self._known = inward.new_zeros(len(self._gates), dtype=torch.bool)
         if len(new := words[~self._known[words]].unique()):
             vectors = self._embedding(new) * self._scale
-            self._gates[new] = nn.functional.linear(vectors, inward, first_bias + second_bias).to(self._gates.dtype)
+            self._gates[new] = linear(vectors, inward, first_bias + second_bias).to(self._gates.dtype)
             self._known[new] = True
         return nn.functional.embedding(words, self._gates)
 
@@ -32,8 +34,8 @@ def advance(lstm: nn.LSTM, gates: Tensor, hidden: Tensor, memory: Tensor) -> tup
     new_hidden, new_memory = torch.empty_like(hidden), torch.empty_like(memory)
     for layer, (inward, recurrent, first_bias, second_bias) in enumerate(lstm.all_weights):
         if layer:
-            gates = nn.functional.linear(new_hidden[layer - 1], inward, first_bias + second_bias)
-        gates.flatten(0, 1).addmm_(hidden[layer].flatten(0, 1), recurrent.T)
+            gates = linear(new_hidden[layer - 1], inward, first_bias + second_bias)
+        gates += linear(hidden[layer], recurrent)
         new_hidden[layer], new_memory[layer] = _cell(gates, memory[layer])
     return new_hidden, new_memory
 

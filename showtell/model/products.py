@@ -1,4 +1,4 @@
-"""The output layer's product. On AMD's processors, torch's default kernel takes up to twice oneDNN's time for it."""
+"""Linear layers. On AMD's processors, torch's default float32 kernel takes up to twice oneDNN's time for them."""
 
 from typing import Any
 
@@ -8,20 +8,42 @@ from torch import Tensor, nn
 from showtell.model.devices import has_onednn
 
 
-def linear(values: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+class Linear(nn.Linear):
+    def forward(self, values: Tensor) -> Tensor:
+        return linear(values, self.weight, self.bias)
+
+
+def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """What `nn.functional.linear` gives."""
-    if has_onednn(values.device) and values.dim() == 2 and not torch.is_autocast_enabled("cpu"):
+    suits = values.dtype == weight.dtype == torch.float32 and values.numel() and not torch.is_autocast_enabled("cpu")
+    if suits and has_onednn(values.device):
         return _Linear.apply(values, weight, bias)
     return nn.functional.linear(values, weight, bias)
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, values: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def forward(context: Any, values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(values, weight)
-        return torch.ops.mkldnn._linear_pointwise(values, weight, bias, "none", [], "")  # as torch.compile calls it
+        return _product(values, weight, bias)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        values, weight = context.saved_tensors
-        return gradient @ weight, gradient.T @ values, gradient.sum(0)
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (values, weight), needs = context.saved_tensors, context.needs_input_grad
+        rows, inputs = gradient.flatten(0, -2), values.flatten(0, -2)
+        return (
+            _product(gradient, weight.T) if needs[0] else None,
+            _weight_gradient(rows, inputs) if needs[1] else None,
+            rows.sum(0) if needs[2] else None,
+        )
+
+
+def _weight_gradient(rows: Tensor, inputs: Tensor) -> Tensor:
+    """The kernel copies a transposed first factor, so that is the smaller of the two."""
+    if rows.shape[1] > inputs.shape[1]:
+        return _product(inputs.T, rows.T).T
+    return _product(rows.T, inputs.T)
+
+
+def _product(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(values, weight, bias, "none", [], "")  # as torch.compile calls it

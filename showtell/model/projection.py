@@ -9,7 +9,9 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from showtell.model.dropout import Dropout
 from showtell.model.features import Features
+from showtell.model.products import Linear, linear
 from showtell.settings.schema import Settings
 
 
@@ -74,12 +76,12 @@ class ImageProjection(nn.Module):
         super().__init__()
         size = settings.embedding_size
         self.settings = settings
-        self.dropout = nn.Dropout(settings.feature_dropout)
+        self.dropout = Dropout(settings.feature_dropout)
         self.pooled_scale = Standardizer(pooled_size)
-        self.pooled = PCA(pooled_size, size) if settings.pca else nn.Linear(pooled_size, size)
+        self.pooled = PCA(pooled_size, size) if settings.pca else Linear(pooled_size, size)
         if settings.attention:
             self.grid_scale = Standardizer(grid_channels)
-            self.cells = nn.Sequential(nn.Linear(grid_channels, size), nn.GELU(), nn.LayerNorm(size))
+            self.cells = nn.Sequential(Linear(grid_channels, size), nn.GELU(), nn.LayerNorm(size))
             self.positions = nn.Parameter(torch.zeros(settings.grid**2, size))
 
     def fit(self, batches: Iterable[Features]) -> None:
@@ -105,7 +107,7 @@ class ImageProjection(nn.Module):
         kept = torch.randperm(channels)[: math.ceil(channels * (1 - self.dropout.p))].sort().values.to(grid.device)
         scale = self.grid_scale.scale[kept] * channels / len(kept)
         values = torch.addcmul(-self.grid_scale.mean[kept] * scale, _columns(grid, kept), scale)
-        return self.cells[1:](nn.functional.linear(values, _columns(weight, kept), bias))
+        return self.cells[1:](linear(values, _columns(weight, kept), bias))
 
 
 def _columns(values: Tensor, chosen: Tensor) -> Tensor:

@@ -3,10 +3,11 @@
 Shapes: N photos or captions, T steps, K pooled values, V words.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import torch
 from torch import Tensor
 
 from showtell.model.ranking import Ranker
@@ -52,3 +53,16 @@ class MatchReranker:
     def agreement(self, captions: Tensor, pooled: Tensor) -> Tensor:
         excess = (self.match.of_words(captions, pooled) - HINGE) * self.match.nouns[captions]
         return AGREEMENT_SCALE * (excess.amax(1).relu() + SHORTFALL_WEIGHT * excess.clamp(max=0).sum(1))
+
+
+@dataclass(frozen=True)
+class MeanReranker:
+    """An ensemble's."""
+
+    members: Sequence[Reranker]
+
+    def favours(self, pooled: Tensor) -> Tensor:
+        return torch.stack([member.favours(pooled) for member in self.members]).mean(0)
+
+    def agreement(self, captions: Tensor, pooled: Tensor) -> Tensor:
+        return torch.stack([member.agreement(captions, pooled) for member in self.members]).mean(0)

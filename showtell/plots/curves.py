@@ -60,13 +60,13 @@ def run_panels(history: History, best_epoch: int) -> list[Panel]:
     return [panel for panel in panels if panel.lines]
 
 
-def overlaid_panels(systems: Sequence[Trained]) -> list[Panel]:
-    """A panel for each column that any history has, with a line for each system that has it."""
+def overlaid_panels(systems: Mapping[int, Trained]) -> list[Panel]:
+    """A panel for each column that any history has, with a line for each system that has it, by its place."""
     panels = []
     for column, title in OVERLAID.items():
         lines = [
             Line(points, place, system.best_epoch)
-            for place, system in enumerate(systems)
+            for place, system in systems.items()
             if (points := _points(system.history, column))
         ]
         panels.append(Panel(title, lines, column == "ranking_weight"))

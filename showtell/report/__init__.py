@@ -1,1 +1,1 @@
-"""Evaluations and comparisons as HTML pages."""
+"""Evaluations and comparisons as HTML pages, and as tables for papers."""

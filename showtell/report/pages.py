@@ -30,7 +30,13 @@ def write_evaluation_page(path: Path, page: EvaluationPage, overwrite: bool = Tr
 
 
 def write_comparison_page(path: Path, page: ComparisonPage, overwrite: bool = True) -> None:
-    curves = _charts(overlaid_panels(page.systems))
+    by_data: dict[str, list[int]] = {}
+    for place, system in enumerate(page.systems):
+        if system.history:
+            by_data.setdefault(system.data_hash, []).append(place)
+    curves = [
+        (own, _charts(overlaid_panels({place: page.systems[place] for place in own}))) for own in by_data.values()
+    ]
     _write(path, "comparison.html", page, overwrite, curves=curves, axis=Axis.holding(page.differences))
 
 
@@ -51,7 +57,9 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(LABELS=labels.LABELS, figure=labels.figure, marked_words=_marked_words)
+    environment.globals.update(
+        LABELS=labels.LABELS, figure=labels.figure, is_gain=labels.is_gain, marked_words=_marked_words
+    )
     environment.filters.update(signed=labels.signed, setting=labels.setting_text, counted=_counted)
     environment.filters.update(colour=charts.colour, symbol=charts.symbol, data_url=_data_url)
     return environment

@@ -14,6 +14,9 @@ class System:
     signature: str
     history: History = ()  # empty for a results file
     best_epoch: int = 0
+    deviation: Mapping[str, float] = field(default_factory=dict)  # over seeds
+    data: str = ""  # the names of what it was trained on
+    data_hash: str = ""
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ class EvaluationPage(Page):
 @dataclass(frozen=True, kw_only=True)
 class ComparisonPage(Page):
     differences: Sequence[Mapping[str, Difference]]  # of each system after the first, by score
-    resamples: int
+    method: str
     seed: int
     runs: Sequence[int]  # the places of the systems that have settings
     settings: Mapping[str, Sequence[object]]  # those that differ, in the order of `runs`

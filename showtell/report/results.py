@@ -3,7 +3,7 @@
 import io
 import random
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +99,7 @@ def _write_comparison(path: Path, comparison: Comparison, overwrite: bool) -> No
     page = ComparisonPage(
         **_common_parts(album, _attributed_notices(comparison)),
         differences=[comparison.differences[system.name] for system in systems[1:]],
-        resamples=comparison.resamples,
+        method=comparison.method,
         seed=comparison.seed,
         runs=[place for place, system in enumerate(systems) if system.run],
         settings={key: list(values.values()) for key, values in comparison.settings.items()},
@@ -120,8 +120,11 @@ def _common_parts(album: Album, notices: Sequence[str]) -> dict[str, Any]:
         except ShowtellError:
             history = []
             notices.append(f"The history of {one.name} is damaged, so its curves are left out.")
-        best_epoch = one.run.best_epoch if one.run else 0
-        systems.append(System(one.name, one.scores | one.description, one.signature, history, best_epoch))
+        system = System(one.name, one.figures, one.signature, history, deviation=one.deviation)
+        if run := one.run:
+            data = ", ".join(Path(folder).name for folder, _ in run.sources) or Path(run.data).name
+            system = replace(system, best_epoch=run.best_epoch, data=data, data_hash=run.data_hash)
+        systems.append(system)
     return {
         "data": first.references.label,
         "photos": len(first.captions),
@@ -140,7 +143,7 @@ def _attributed_notices(comparison: Comparison) -> list[str]:
     notices = []
     for notice in comparison.notices:
         names = [system.name for system in comparison.systems if notice in system.notices]
-        is_clear = len(names) == len(comparison.systems) or notice.startswith(f"{names[0]} ")
+        is_clear = len(names) == len(comparison.systems) or notice.startswith((f"{names[0]} ", f"{names[0]}-seed"))
         notices.append(notice if is_clear else f"{', '.join(names)}: {notice}")
     return notices
 
@@ -148,7 +151,7 @@ def _attributed_notices(comparison: Comparison) -> list[str]:
 def _galleries(evaluation: Evaluation, album: Album) -> list[Gallery]:
     per_image, photos = evaluation.scores.per_image, list(evaluation.captions)
     # CIDEr is 0 throughout for one photo, or where all the photos share their references.
-    key = "cider" if per_image["cider"].any() else "rouge_l"
+    key = "judge_match" if "cider" not in per_image else "cider" if per_image["cider"].any() else "rouge_l"
     scores = {photo: float(per_image[key][album.rows[0][photo]]) for photo in photos}
     ranked = sorted(photos, key=lambda photo: -scores[photo])
     if len(photos) <= 3 * GALLERY_SIZE:
@@ -160,7 +163,8 @@ def _galleries(evaluation: Evaluation, album: Album) -> list[Gallery]:
         if (last := scores[order[GALLERY_SIZE - 1]]) == scores[order[GALLERY_SIZE]]:
             tied = sum(score == last for score in scores.values())
             note += f" {tied:,} photos tie at {figure(key, last)}, and not all of them are shown."
-        note += " The score counts words shared with the references; it does not look at the photo."
+        if key != "judge_match":
+            note += " The score counts words shared with the references; it does not look at the photo."
         return Gallery(f"{title} by {LABELS[key]}", note, album.examples(order[:GALLERY_SIZE]))
 
     sample = random.Random(SAMPLE_SEED).sample(photos, GALLERY_SIZE)

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from showtell.report.records import Page
+from showtell.scoring.metrics import CHAIR, JUDGE
 from showtell.scoring.significance import Difference
 
 GROUPS = {
@@ -14,6 +15,8 @@ GROUPS = {
         *("recall_at_1", "recall_at_5", "recall_at_10", "unique"),
         *("mean_length", "vocabulary", "copied"),
     ),
+    "Judged by SigLIP 2": JUDGE.keys,
+    "Invented objects": CHAIR.keys,
 }
 
 
@@ -23,6 +26,7 @@ class ScoreRow:
     name: str
     scores: Mapping[str, float]
     place: int = 0
+    deviation: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class Axis:
 
 def score_tables(page: Page) -> list[ScoreTable]:
     """Each table has the columns that a system was scored on, and the rows that have one of them."""
-    rows = [ScoreRow("system", one.name, one.scores, place) for place, one in enumerate(page.systems)]
+    rows = [ScoreRow("system", one.name, one.scores, place, one.deviation) for place, one in enumerate(page.systems)]
     rows += [ScoreRow("human", "One human", page.human)] if page.human else []
     rows += [ScoreRow("quoted", paper, scores) for paper, scores in page.quoted.items()]
     tables = []

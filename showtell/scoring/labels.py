@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Sequence
 
+from showtell.scoring.metrics import LOWER_IS_BETTER
 from showtell.text.tokenizer import tokenize
 
 LABELS = {
@@ -13,17 +14,27 @@ LABELS = {
     **{f"recall_at_{k}": f"Recall at {k}" for k in (1, 5, 10)},
     "unique": "Unique captions",
     **{f"mean_bleu_{n}": f"Mean BLEU-{n}" for n in range(1, 5)},
+    **{f"judge_recall_at_{k}": f"Judge's recall at {k}" for k in (1, 5, 10)},
+    "judge_match": "Judge's match",
+    "chair_s": "CHAIR-s",
+    "chair_i": "CHAIR-i",
     "mean_length": "Mean length, words",
     "vocabulary": "Words used",
     "copied": "Found in training, %",
 }
 
 
-def figure(key: str, value: float | None) -> str:
-    """A score times 100, or a count as it is."""
+def figure(key: str, value: float | None, deviation: float | None = None) -> str:
+    """A score times 100, or a count as it is; with its deviation over seeds, if it has one."""
     if value is None:
         return ""
+    if deviation is not None:
+        return f"{figure(key, value)} ± {figure(key, deviation)}"
     return f"{value:,.0f}" if key == "vocabulary" else f"{value * (1 if key == 'mean_length' else 100):.1f}"
+
+
+def is_gain(key: str, delta: float) -> bool:
+    return (delta > 0) != (key in LOWER_IS_BETTER)
 
 
 def signed(value: float) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from showtell.base.errors import ShowtellError, suggest
-from showtell.scoring import bleu, cider, meteor, retrieval, rouge
+from showtell.scoring import bleu, chair, cider, meteor, retrieval, rouge
 from showtell.scoring.corpus import Corpus
 
 
@@ -21,7 +21,7 @@ class Metric:
 
     name: str
     keys: tuple[str, ...]
-    statistics: Callable[[Corpus], np.ndarray]  # -> [photos, columns]
+    statistics: Callable[[Corpus], np.ndarray] | None  # -> [photos, columns]; None if captions are not enough
     from_totals: Callable[[np.ndarray, int], np.ndarray] = _mean  # [..., columns], photos -> [..., keys]
     influence: Callable[[np.ndarray], np.ndarray] = np.asarray  # statistics -> the rows to resample
 
@@ -44,6 +44,9 @@ MEAN_BLEU = Metric("mean_bleu", tuple(f"mean_{key}" for key in BLEU.keys), bleu.
 
 TABLE = (BLEU, METEOR, ROUGE, CIDER, RECALL, UNIQUE, MEAN_BLEU)
 METRICS = tuple(key for metric in TABLE for key in metric.keys)
+JUDGE = Metric("judge", (*(f"judge_{key}" for key in RECALL.keys), "judge_match"), None)
+CHAIR = Metric("chair", ("chair_s", "chair_i"), None, chair.from_totals)
+LOWER_IS_BETTER = CHAIR.keys
 
 
 def chosen_keys(metrics: Iterable[str] | None) -> list[str]:
@@ -63,4 +66,4 @@ def chosen_keys(metrics: Iterable[str] | None) -> list[str]:
 
 def metrics_for(keys: Iterable[str]) -> list[Metric]:
     wanted = set(keys)
-    return [metric for metric in TABLE if wanted.intersection(metric.keys)]
+    return [metric for metric in (*TABLE, JUDGE, CHAIR) if wanted.intersection(metric.keys)]

@@ -1,6 +1,7 @@
 """Raw captions in, scores out."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+import copy
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -17,7 +18,7 @@ from showtell.scoring.inputs import (
     paired,
 )
 from showtell.scoring.meteor import paraphrases
-from showtell.scoring.metrics import RECALL, chosen_keys, metrics_for
+from showtell.scoring.metrics import RECALL, Metric, chosen_keys, metrics_for
 from showtell.text.tokenizer import tokenize
 
 FEW_PHOTOS = 100
@@ -36,6 +37,22 @@ class Scores(dict[str, float]):
     """By the metric's name, the [photos, columns] array that the bootstrap resamples."""
     reference_digests: dict[Hashable, bytes]
     """By photo, a hash of its references, so that scores against different ones are never compared."""
+
+    @classmethod
+    def of_photos(cls, digests: Mapping[Hashable, bytes]) -> "Scores":
+        """With no score yet."""
+        scores = cls()
+        scores.ids, scores.reference_digests = list(digests), dict(digests)
+        scores.notices, scores.per_image, scores.statistics = [], {}, {}
+        return scores
+
+    def extended(self, metric: Metric, statistics: np.ndarray, keys: Sequence[str] = ()) -> "Scores":
+        """A copy that has this metric's scores too: those in `keys`, or else all."""
+        scores, keys = copy.copy(self), keys or metric.keys
+        scores.update(item for item in metric.reduce(statistics).items() if item[0] in keys)
+        scores.per_image = self.per_image | {k: own for k, own in metric.per_image(statistics).items() if k in keys}
+        scores.statistics = self.statistics | {metric.name: statistics}
+        return scores
 
 
 def score(candidates: Candidates, references: References, *, metrics: Iterable[str] | None = None) -> Scores:
@@ -97,19 +114,16 @@ def _training_tokens(captions: Iterable[str]) -> Iterator[tuple[str, ...]]:
 
 
 def _score_tokens(corpus: Corpus, ids: list[Hashable], keys: list[str]) -> Scores:
-    scores = Scores()
-    scores.ids, scores.per_image, scores.statistics = ids, {}, {}
-    scores.notices = [*_emptiness_notices(corpus, ids), *_size_notices(corpus.photos, keys)]
-    scores.reference_digests = dict(zip(ids, corpus.reference_digests, strict=True))
+    scores = Scores.of_photos(dict(zip(ids, corpus.reference_digests, strict=True)))
+    scores.notices = [*_emptiness_notices(corpus, ids), *size_notices(corpus.photos, keys)]
     if "meteor" in keys and (obstacle := _meteor_obstacle(corpus, ids)):
         keys = [key for key in keys if key != "meteor"]
         scores.notices.append(f"METEOR is left out: {obstacle}.")
     if "meteor" in keys and (notice := paraphrases.table().notice):
         scores.notices.append(notice)
     for metric in metrics_for(keys):
-        statistics = scores.statistics[metric.name] = metric.statistics(corpus)
-        scores.update(item for item in metric.reduce(statistics).items() if item[0] in keys)
-        scores.per_image.update(item for item in metric.per_image(statistics).items() if item[0] in keys)
+        assert metric.statistics
+        scores = scores.extended(metric, metric.statistics(corpus), keys)
     return scores
 
 
@@ -128,7 +142,7 @@ def _emptiness_notices(corpus: Corpus, ids: Sequence[Hashable]) -> Iterator[str]
         yield f"These photos have a reference with no words, which still counts as one: {named(empty)}."
 
 
-def _size_notices(photos: int, keys: Sequence[str]) -> Iterator[str]:
+def size_notices(photos: int, keys: Sequence[str]) -> Iterator[str]:
     if "cider" in keys and photos == 1:
         yield "One photo is too few for CIDEr, which is then always 0: it weighs words by how rare they are."
     elif "cider" in keys and photos < FEW_PHOTOS:

@@ -1,6 +1,6 @@
-"""The paired bootstrap (Koehn, 2004): would a difference between two systems hold on other photos?"""
+"""The paired bootstrap (Koehn, 2004): would a difference between two systems hold on other photos, and seeds?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,17 +33,58 @@ class Difference:
 
 def paired_bootstrap(baseline: Scores, other: Scores, *, resamples: int = 1000, seed: int = 0) -> dict[str, Difference]:
     """The difference in each score that both have. They must be of the same photos, in any order."""
+    keys = _common_keys([baseline, other], resamples, seed)
+    before, after = _resampled([baseline, other], keys, resamples, seed)
+    return {key: _difference(other[key] - baseline[key], after[key] - before[key], len(baseline.ids)) for key in keys}
+
+
+def seed_test(
+    baseline: Sequence[Scores], other: Sequence[Scores], *, resamples: int = 1000, seed: int = 0
+) -> dict[str, Difference]:
+    """The difference of two systems' means over their training seeds, as it would hold on other photos and seeds.
+
+    Its variance is the paired bootstrap's over photos, plus each mean's over seeds. With one run a side, it is
+    `paired_bootstrap`.
+    """
+    if len(baseline) == len(other) == 1:
+        return paired_bootstrap(baseline[0], other[0], resamples=resamples, seed=seed)
+    runs = [*baseline, *other]
+    keys = _common_keys(runs, resamples, seed)
+    resampled, differences = _resampled(runs, keys, resamples, seed), {}
+    for key in keys:
+        before, after = np.split(np.array([own[key] for own in resampled]), [len(baseline)])
+        first, second = (np.array([scores[key] for scores in side]) for side in (baseline, other))
+        differences[key] = _welch(first, second, (after.mean(0) - before.mean(0)).var(), len(runs[0].ids))
+    return differences
+
+
+def _welch(baseline: np.ndarray, other: np.ndarray, photo_variance: float, photos: int) -> Difference:
+    """Student's t, with Satterthwaite's degrees of freedom for the sum of the variances."""
+    from scipy.special import stdtr, stdtrit
+
+    delta = float(other.mean() - baseline.mean())
+    parts = [(side.var(ddof=1) / len(side), len(side) - 1) for side in (baseline, other) if len(side) > 1]
+    parts.append((photo_variance, max(photos - 1, 1)))
+    variance, least = sum(part for part, _ in parts), 0.5 ** (photos - 1)
+    if variance < ROUNDING**2:
+        return Difference(delta, delta, delta, 1.0 if abs(delta) < ROUNDING else least)
+    freedom, error = variance**2 / sum(part**2 / own for part, own in parts), variance**0.5
+    reach, p_value = float(stdtrit(freedom, 1 - ALPHA / 2) * error), float(2 * stdtr(freedom, -abs(delta) / error))
+    return Difference(delta, delta - reach, delta + reach, max(p_value, least))
+
+
+def _common_keys(systems: Sequence[Scores], resamples: int, seed: int) -> list[str]:
     if resamples < 1 or seed < 0:
         raise ShowtellError(
             f"The bootstrap got {resamples} resamples and the seed {seed}. "
             "Give at least 1 resample, and a seed of 0 or more."
         )
-    _check_paired(baseline, other)
-    keys = [key for key in baseline if key in other]
+    for other in systems[1:]:
+        _check_paired(systems[0], other)
+    keys = [key for key in systems[0] if all(key in other for other in systems)]
     if not keys:
         raise ShowtellError("The two systems have no score in common. Score both with the same metrics.")
-    deltas = _resampled_deltas(baseline, other, keys, resamples, seed)
-    return {key: _difference(other[key] - baseline[key], deltas[key], len(baseline.ids)) for key in keys}
+    return keys
 
 
 def _check_paired(baseline: Scores, other: Scores) -> None:
@@ -59,30 +100,26 @@ def _check_paired(baseline: Scores, other: Scores) -> None:
         )
 
 
-def _resampled_deltas(
-    baseline: Scores, other: Scores, keys: list[str], resamples: int, seed: int
-) -> dict[str, np.ndarray]:
-    """By key, [resamples]. Both systems are scored on the same draws."""
-    metrics, photos = metrics_for(keys), len(baseline.ids)
-    orders = _common_order(baseline, other)
+def _resampled(systems: Sequence[Scores], keys: list[str], resamples: int, seed: int) -> list[dict[str, np.ndarray]]:
+    """By system and key, [resamples]. All are scored on the same draws."""
+    metrics, photos = metrics_for(keys), len(systems[0].ids)
     tables = [
         [metric.influence(scores.statistics[metric.name][order]) for metric in metrics]
-        for scores, order in zip((baseline, other), orders, strict=True)
+        for scores, order in zip(systems, _common_order(systems), strict=True)
     ]
-    blocks = []
+    blocks: list[list[np.ndarray]] = [[] for _ in systems]
     for uses in _draws(photos, resamples, seed):
-        before, after = (
-            np.hstack([metric.from_totals(uses @ rows, photos) for metric, rows in zip(metrics, table, strict=True)])
-            for table in tables
-        )
-        blocks.append(after - before)
-    return dict(zip((key for metric in metrics for key in metric.keys), np.vstack(blocks).T, strict=True))
+        for own, table in zip(blocks, tables, strict=True):
+            pairs = zip(metrics, table, strict=True)
+            own.append(np.hstack([metric.from_totals(uses @ rows, photos) for metric, rows in pairs]))
+    columns = [key for metric in metrics for key in metric.keys]
+    return [dict(zip(columns, np.vstack(own).T, strict=True)) for own in blocks]
 
 
-def _common_order(baseline: Scores, other: Scores) -> list[list[int]]:
+def _common_order(systems: Sequence[Scores]) -> list[list[int]]:
     """Each system's rows in an order set by the references, so that the draws ignore the order given."""
-    photos = sorted(baseline.ids, key=lambda photo: (baseline.reference_digests[photo], repr(photo)))
-    rows = ({photo: row for row, photo in enumerate(scores.ids)} for scores in (baseline, other))
+    photos = sorted(systems[0].ids, key=lambda photo: (systems[0].reference_digests[photo], repr(photo)))
+    rows = ({photo: row for row, photo in enumerate(scores.ids)} for scores in systems)
     return [[row[photo] for photo in photos] for row in rows]
 
 

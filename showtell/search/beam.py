@@ -5,7 +5,8 @@ Shapes: N photos still being searched, B beams, T words so far, V words.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -32,7 +33,17 @@ class Hypothesis:
 class _Beams:
     photos: list[int]  # each row's place in the batch
     words: Tensor  # (N, B, T + 1), from the start token
-    log_probs: Tensor  # (N, B), the best first
+    log_probs: Tensor  # (N, B)
+
+
+class Penalty(Protocol):
+    """It counts against words in choosing the beams of one step, and stays out of their scores."""
+
+    def costs(self, photos: list[int], position: int, like: Tensor) -> Tensor:
+        """For each photo and word: (N, V), as `like` is."""
+
+    def note(self, photos: list[int], position: int, words: Tensor) -> None:
+        """Hears the words (N, B) that were chosen."""
 
 
 def beam_search(
@@ -42,6 +53,7 @@ def beam_search(
     options: SearchOptions,
     filters: Sequence[Filter],
     favours: Tensor | None = None,
+    penalty: Penalty | None = None,
 ) -> list[list[Hypothesis]]:
     """Each photo's candidates, the best first. `start` (N,) holds the start token, on the model's device.
 
@@ -63,8 +75,12 @@ def beam_search(
             _keep_spares(spares, beams, stops, norm)
             ends = ends.where(stops > NATURAL_END, -math.inf)
         log_probs[:, :, END] = -math.inf
-        longer, parents = _extend(beams, log_probs, options.beam)
+        costs = penalty.costs(beams.photos, length - 1, log_probs[:, 0]) if penalty else None
+        longer, parents = _extend(beams, log_probs if costs is None else log_probs - costs[:, None], options.beam)
         _collect(found, beams, ends, _among_best(ends, longer.log_probs, options.beam), norm, ended=True)
+        if penalty and costs is not None:
+            penalty.note(beams.photos, length - 1, longer.words[:, :, -1].where(longer.log_probs.isfinite(), PAD))
+            longer = replace(longer, log_probs=longer.log_probs + costs.gather(1, longer.words[:, :, -1]))
         rows = _undecided(found, longer, options.beam, norm)
         if not rows:
             break
@@ -141,7 +157,7 @@ def _among_best(ends: Tensor, others: Tensor, beam: int) -> Tensor:
 
 def _undecided(found: list[list[Hypothesis]], beams: _Beams, beam: int, norm: float) -> list[int]:
     """The rows that lack `beam` captions, or whose best open beam still leads them all."""
-    leaders = [log_prob / norm for log_prob in beams.log_probs[:, 0].tolist()]
+    leaders = [log_prob / norm for log_prob in beams.log_probs.amax(1).tolist()]
     return [
         row
         for row, (photo, leader) in enumerate(zip(beams.photos, leaders, strict=True))

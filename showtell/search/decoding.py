@@ -12,8 +12,10 @@ from showtell.model.features import Features, FeatureTable
 from showtell.model.rerankers import Reranker
 from showtell.search.beam import Hypothesis, as_targets, beam_search
 from showtell.search.distinct import ContrastiveDecoder, find_rivals
+from showtell.search.diversity import diverse_beam_search
 from showtell.search.filters import Filter, word_filters
 from showtell.search.reranking import reranked
+from showtell.search.sampling import sampled_captions
 from showtell.settings.search import SearchOptions
 from showtell.text.articles import with_articles
 from showtell.text.vocabulary import START, Vocabulary
@@ -40,11 +42,16 @@ class Decoding:
 
     @torch.no_grad()
     def candidates(self, features: Features) -> list[list[Hypothesis]]:
-        """The captions that the search finds for each photo taken by itself, the best first."""
-        size, found = max(1, BEAMS_PER_BATCH // self.options.beam), []
+        """The captions that the search finds for each photo taken by itself, the best first; or its samples."""
+        size, found = max(1, BEAMS_PER_BATCH // (self.options.sample or self.options.beam)), []
         for first in range(0, len(features), size):
             batch = features[first : first + size].to(self.decoder.device)
-            found += self._search(self.decoder, self.decoder.start(batch), batch, self.options.beam)
+            state = self.decoder.start(batch)
+            if self.options.sample:
+                pooled = self.decoder.standardized(batch.pooled)
+                found += sampled_captions(self.decoder, state, pooled, self.options, self._filters)
+            else:
+                found += self._search(self.decoder, state, batch, self.options.beam)
         return found
 
     @torch.no_grad()
@@ -99,7 +106,8 @@ class Decoding:
     def _search(self, model: Stepping[S], state: S, features: Features, beam: int) -> list[list[Hypothesis]]:
         start = torch.full((len(features),), START, device=self.decoder.device)
         options = replace(self.options, beam=beam)
-        search = partial(beam_search, model, state, start, options, self._filters)
+        kind = diverse_beam_search if options.beam_groups > 1 else beam_search
+        search = partial(kind, model, state, start, options, self._filters)
         if self.reranker is None or not options.rerank_weight:
             return search()
         return reranked(search, self.reranker, features.pooled, options)

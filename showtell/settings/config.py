@@ -1,7 +1,7 @@
-"""Settings from presets, YAML files and the size of the data."""
+"""Settings from presets and YAML files."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,17 +13,8 @@ from showtell.base.files import MAX_NESTING, read_text
 from showtell.settings.schema import Settings, checked
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
-FEW_VALIDATION_PHOTOS = 20
 MAX_YAML_BYTES = 1_000_000
 MAX_VALUES = 10_000
-REHEARSING = {
-    "rehearsal": 3.0,
-    "epochs": 6,
-    "learning_rate": 3e-4,
-    "min_count": 1,
-    "bag_of_words_weight": 0.0,
-    "grid_dropout": 0.7,
-}
 
 
 class _StrictLoader(yaml.SafeLoader):
@@ -94,56 +85,3 @@ def asked_settings(preset: str | None, config: str | Path | None, flags: Mapping
 
 def to_yaml(settings: Settings) -> str:
     return yaml.safe_dump(asdict(settings), sort_keys=False, allow_unicode=True)
-
-
-def usual_min_count(captions: int) -> int:
-    return 1 if captions < 2_000 else 2 if captions < 10_000 else 5
-
-
-def inherits_ranker(settings: Settings, parent: Settings) -> bool:
-    return parent.has_ranker and parent.ranker_form == settings.ranker_form
-
-
-def fit_to_data(
-    settings: Settings,
-    captions: int,
-    photos: int,
-    validation_photos: int,
-    parent: Settings | None,
-    sentences: bool = False,
-) -> Settings:
-    """Fill in the `auto` settings for this many training captions and photos.
-
-    `parent` is the run to start from, and `sentences` says whether some captions have no photo.
-    """
-    small, judged = captions < 10_000, validation_photos >= FEW_VALIDATION_PHOTOS
-    # Teacher forcing undoes what a self-critical parent has gained. Several captions a photo can win it back.
-    regains = bool(parent and parent.self_critical_epochs) and small and judged and captions >= 3 * photos
-    regains = regains and not settings.finetune_stages and settings.epochs is None
-    # A parent with a word match can make up photos to rehearse on, and needs no winning back.
-    rehearses = bool(parent and parent.word_match) and small and not (sentences or settings.finetune_stages)
-    rehearses = rehearses and settings.rehearsal != 0
-    regains = regains and not rehearses
-    # Fitting starts afresh, which would throw away what a parent's ranker knows.
-    keeps_ranker = parent is not None and inherits_ranker(settings, parent) and (small or not parent.fits_ranker)
-    automatic: dict[str, Any] = {
-        "min_count": usual_min_count(captions),
-        "word_match": sentences,
-        "grid_dropout": 0.3 if sentences else 0.0,
-        "batch_size": 32 if small else 80,
-        # A small set needs more passes to get enough steps.
-        "epochs": 2 if settings.finetune_stages else 5 if regains else min(30, max(8, round(24_000 / captions))),
-        "learning_rate": 3e-4 if regains else 5e-4 if parent else 3e-3,
-        # Decay adds up over an epoch's steps, so a larger set needs less of it.
-        "weight_decay": 0.05 if small or parent else min(0.3, round(9_000 / captions, 3)),
-        "bag_of_words_weight": 0.0 if "output" not in settings.image_input else 0.5 if parent else 0.3,
-        "select_by": "cider" if judged else "loss",
-        "ranker_optimizer": "least_squares" if settings.suits_least_squares and not keeps_ranker else "adam",
-        "self_critical_epochs": 8 if regains else 0,
-        "self_critical_photos": 5 if small else 32,
-        "self_critical_share": 0.8 if small else 0.5,
-    }
-    automatic |= {"rehearsal": 0.0, "train_on_validation": False}
-    if rehearses:
-        automatic |= REHEARSING | ({} if judged else {"select_by": "last", "train_on_validation": True})
-    return replace(settings, **{key: value for key, value in automatic.items() if getattr(settings, key) is None})

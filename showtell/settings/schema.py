@@ -37,6 +37,7 @@ class Settings(SearchOptions):
     freeze_vectors: bool = setting(False, "Keep the words found in that file fixed.")
 
     # The decoder
+    decoder: str = setting("lstm", "The network that writes the caption.", "lstm", "transformer", shape=True)
     image_input: tuple[str, ...] = setting(
         ("first_state", "every_step", "output"),
         "Where the image enters the decoder.",
@@ -47,14 +48,15 @@ class Settings(SearchOptions):
     pca: bool = setting(False, "Reduce the features by a fixed PCA, not a trained layer.", shape=True)
     attention: bool = setting(True, "Attend over the encoder's grid at every word.", shape=True)
     embedding_size: int = setting(256, "The size of word and image vectors.", 1, 8192, shape=True)
-    hidden_size: int = setting(384, "The size of the LSTM's state.", 1, 8192, shape=True)
-    layers: int = setting(1, "Stacked LSTM layers.", 1, 8, shape=True)
+    hidden_size: int = setting(384, "The size of the decoder's hidden state.", 1, 8192, shape=True)
+    layers: int = setting(1, "Stacked LSTM layers, or Transformer blocks.", 1, 8, shape=True)
+    heads: int = setting(4, "The attention heads of a Transformer block.", 1, 64, shape=True)
     tie_embeddings: bool = setting(True, "Use the embedding as the output layer too.", shape=True)
     repeat_bias: bool = setting(True, "Learn how much less likely each word is once it has been said.", shape=True)
     word_match: bool | None = setting(
         None, "Favour the words that SigLIP 2's text tower puts near the photo.", kind=bool, shape=True
     )
-    dropout: float = setting(0.35, "Dropout on the LSTM's inputs and outputs.", 0, 0.95)
+    dropout: float = setting(0.35, "Dropout on the decoder's inputs and outputs.", 0, 0.95)
     feature_dropout: float = setting(0.5, "Dropout on the encoder's channels.", 0, 0.95)
     grid_dropout: float | None = setting(None, "The share of batches that go without their grid.", 0, 1, kind=float)
 
@@ -74,6 +76,9 @@ class Settings(SearchOptions):
     clip: float = setting(1.0, "The limit on gradients; 0 for none.", 0)
     clip_by: str = setting("norm", "Whether that limits their norm or each value.", "norm", "value")
     label_smoothing: float = setting(0.1, "The share of each target spread over all words.", 0, 0.9)
+    scheduled_sampling: float = setting(
+        0.0, "The share of input words that are the model's own samples, by the last step.", 0, 1
+    )
     bag_of_words_weight: float | None = setting(
         None, "The weight of a loss for guessing a photo's words from the photo alone.", 0, kind=float
     )

@@ -29,24 +29,51 @@ class SearchOptions:
     )
     starts_with: str = setting("", "The words that every caption starts with.")
     ban: str = setting("", "Words or phrases, parted by commas, that no caption has. Their plurals are banned too.")
+    beam_groups: int = setting(1, "Diverse beam search: the beams form this many groups.", 1, MAX_BEAM)
+    diversity: float = setting(1.0, "What a word costs a group for each earlier beam that has it at that place.", 0)
+    sample: int = setting(0, "Draw this many captions at random, in place of the beam search.", 0, MAX_BEAM)
+    temperature: float = setting(1.0, "Below 1, samples keep more to the likely words.", 0.01, 100)
+    top_p: float = setting(1.0, "Sample from the likeliest words that together have this probability.", 0, 1)
+    sample_seed: int = setting(0, "Decides the samples. Outside training it is also called `seed`.", 0, 2**32 - 1)
 
     def search_options(self, **changes: Any) -> "SearchOptions":
         """These options, with changes as a user gives them. None changes nothing."""
         own = {entry.name: getattr(self, entry.name) for entry in fields(SearchOptions)}
-        options = SearchOptions(**own | checked_search(changes))
+        changes = checked_search(changes)
+        options = SearchOptions(**own | changes)
+        for name in options.idle:
+            if changes.get(name, own[name]) != own[name]:
+                raise UsageError(f"{name} does nothing {_idle_because(name)}. Leave it out, or change that.")
+        if options.beam_groups > options.beam and not options.sample:
+            raise UsageError(f"{options.beam_groups} beam_groups need as many beams. Add --beam {options.beam_groups}.")
         for name in ("max_words", "max_length"):
             if options.min_words > (most := getattr(options, name)) > 0:
                 raise UsageError(f"min_words is {options.min_words}, and {name} only {most}. Change one of them.")
         return options
 
+    @property
+    def idle(self) -> tuple[str, ...]:
+        """The options that this kind of search has no use for."""
+        if self.sample:
+            return BEAM_OPTIONS
+        return SAMPLE_OPTIONS if self.beam_groups > 1 else (*SAMPLE_OPTIONS, "diversity")
+
 
 SEARCH_RULES: dict[str, Rule] = rules_of(SearchOptions)
 RANKER_OPTIONS = ("rerank_weight", "guidance_weight")  # without a ranker that reranks, these do nothing
-WORD_OPTIONS = ("fluent", "min_words", "max_words", "starts_with", "ban")  # these are off when 0 or empty
+BEAM_OPTIONS = ("beam", "length_penalty", "beam_groups", "diversity", *RANKER_OPTIONS)
+SAMPLE_OPTIONS = ("temperature", "top_p", "sample_seed")
+EXTRAS = ("fluent", "min_words", "max_words", "starts_with", "ban", "beam_groups", "sample")  # off by default
+
+
+def _idle_because(name: str) -> str:
+    if name in SAMPLE_OPTIONS:
+        return "without --sample N or --set sample=N"
+    return "without beam_groups above 1, or in sampling" if name == "diversity" else "in sampling"
 
 
 def checked_search(values: Mapping[str, Any], origin: str = "Search") -> dict[str, Any]:
-    given = {key: value for key, value in values.items() if value is not None}
+    given = {"sample_seed" if key == "seed" else key: value for key, value in values.items() if value is not None}
     if isinstance(given.get("ban"), list | tuple | set | frozenset):
         given["ban"] = ",".join(sorted(given["ban"]))
     return checked_against(SEARCH_RULES, given, origin, "search option")

@@ -76,4 +76,13 @@ UNNAMED: dict[str, Any] = {
     "rehearsal": 0.0,
     "train_on_validation": False,
     "fluent": False,
+    "decoder": "lstm",
+    "heads": 4,
+    "scheduled_sampling": 0.0,
+    "beam_groups": 1,
+    "diversity": 1.0,
+    "sample": 0,
+    "temperature": 1.0,
+    "top_p": 1.0,
+    "sample_seed": 0,
 }

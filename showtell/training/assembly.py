@@ -7,10 +7,10 @@ from showtell.base.errors import UsageError
 from showtell.captioner import Captioner
 from showtell.model.checkpoints import read_part
 from showtell.model.distributed import Place
-from showtell.model.lstm import LSTMDecoder
+from showtell.model.word_decoder import WordDecoder
 from showtell.model.word_match import WordMatch
 from showtell.runs import WEIGHTS, Run
-from showtell.settings.config import inherits_ranker
+from showtell.settings.automatic import inherits_ranker
 from showtell.settings.schema import Settings
 from showtell.text.vocabulary import COMMA, SPECIAL_TOKENS
 from showtell.training.bag_of_words import word_counts
@@ -89,13 +89,13 @@ def _inherit(captioner: Captioner, parent: Run) -> None:
     decoder.frozen_words.fill_(False)
 
 
-def _embed_matches(decoder: LSTMDecoder, match: WordMatch, known: int) -> None:
+def _embed_matches(decoder: WordDecoder, match: WordMatch, known: int) -> None:
     """A new word's embedding starts from its vector."""
     new = slice(max(known, len(SPECIAL_TOKENS)), None)
     decoder.embedding.weight.data[new] = match.embedding()[new]
 
 
-def _embed(decoder: LSTMDecoder, recipe: Recipe) -> None:
+def _embed(decoder: WordDecoder, recipe: Recipe) -> None:
     """Put the word vectors in the embedding, scaled by one factor to the size of its other rows."""
     rows, table = recipe.vocabulary.encode(recipe.vectors), decoder.embedding.weight.data
     vectors = torch.from_numpy(np.stack(list(recipe.vectors.values())))

@@ -20,6 +20,7 @@ from showtell.training.averaging import WeightAverage
 from showtell.training.bag_of_words import BagOfWords
 from showtell.training.batches import Examples
 from showtell.training.corpus import Corpus
+from showtell.training.events import write_events
 from showtell.training.inputs import Inputs
 from showtell.training.objectives import Objective
 from showtell.training.optimizers import Optimizers
@@ -125,6 +126,7 @@ class Trainer:
                 encoder=self.inputs.tuned,
                 calibration=self.captioner.calibration.state_dict(),
             )
+        write_events(self.run, self.history)
         names = {name: None for row in self.history for name in row}  # the phases report different figures
         columns = {name: [row.get(name, math.nan) for row in self.history] for name in names}
         write_parts(

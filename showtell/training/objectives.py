@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from showtell.model.distributed import ALONE
 from showtell.model.features import Features
 from showtell.model.losses import SmoothedLossInPlace, smoothed_loss
-from showtell.model.lstm import LSTMDecoder, LSTMState
 from showtell.model.ranking import Gather, Ranker, contrastive_loss, ranking_accuracy, ranking_loss
+from showtell.model.word_decoder import WordDecoder, WordState
 from showtell.text.vocabulary import PAD
 from showtell.training.bag_of_words import BagOfWords
 
@@ -17,7 +17,7 @@ RANKER_DROPOUT = 0.5
 class Objective(nn.Module):
     def __init__(
         self,
-        decoder: LSTMDecoder,
+        decoder: WordDecoder,
         ranker: Ranker | None,
         mean_length: float,
         bag_of_words: BagOfWords | None = None,
@@ -28,11 +28,12 @@ class Objective(nn.Module):
         self.bag_of_words, self.gather = bag_of_words, gather
 
     def forward(
-        self, features: Features, targets: Tensor, photos: Tensor, ranking_weight: float
+        self, features: Features, targets: Tensor, photos: Tensor, ranking_weight: float, said: Tensor | None = None
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """The loss to minimise, and the figures to report."""
+        """The loss to minimise, and the figures to report. The decoder reads `said`, or else the targets."""
         state = self.decoder.start(features)
-        loss, figures = self._caption_loss(features, state, targets, photos, ranking_weight)
+        logits = self.decoder(state, targets if said is None else said).float()
+        loss, figures = self._caption_loss(features, state, logits, targets, photos, ranking_weight)
         if self.bag_of_words and self.settings.bag_of_words_weight:
             loss = loss + self.settings.bag_of_words_weight * self.bag_of_words.loss(
                 self.decoder.photo_logits(state.image), photos
@@ -40,10 +41,15 @@ class Objective(nn.Module):
         return loss, figures
 
     def _caption_loss(
-        self, features: Features, state: LSTMState, targets: Tensor, photos: Tensor, ranking_weight: float
+        self,
+        features: Features,
+        state: WordState,
+        logits: Tensor,
+        targets: Tensor,
+        photos: Tensor,
+        ranking_weight: float,
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        real = targets != PAD
-        logits, smoothing = self.decoder(state, targets).float(), self.settings.label_smoothing
+        real, smoothing = targets != PAD, self.settings.label_smoothing
         # Dividing by the usual number of words makes a word count the same in long and short batches.
         words = len(targets) * self.mean_length
         if self.ranker is None or (self.settings.fits_ranker and not ranking_weight):

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 from showtell.model.devices import cpu_bfloat16
+from showtell.model.features import Features
+from showtell.search.sampling import scheduled_inputs
 from showtell.settings.schema import Settings
 from showtell.training.averaging import WeightAverage
 from showtell.training.batches import Examples
@@ -61,8 +63,16 @@ class TeacherForcing:
     def loss(self, batch: np.ndarray, step: int) -> tuple[Tensor, dict[str, Tensor]]:
         photos, targets = self.examples.photos[batch], self.examples.padded(batch).to(self.device)
         features, weight = self.inputs.training(photos, step), ranking_weight(self.settings, step, self.steps)
+        said = self._partly_sampled(features, targets, step) if self.settings.scheduled_sampling else None
         with cpu_bfloat16(self.device, self.settings.bfloat16):
-            return self.objective(features, targets, torch.from_numpy(photos).to(self.device), weight)
+            return self.objective(features, targets, torch.from_numpy(photos).to(self.device), weight, said)
+
+    @torch.no_grad()
+    def _partly_sampled(self, features: Features, targets: Tensor, step: int) -> Tensor:
+        decoder, share = self.objective.decoder.eval(), self.settings.scheduled_sampling * (step + 1) / self.steps
+        said = scheduled_inputs(decoder, decoder.start(features), targets, share)
+        decoder.train()
+        return said
 
     def update(self, step: int) -> dict[str, float]:
         factor = rate_factor(self.settings, step, self.steps_per_epoch, self.steps)

@@ -13,8 +13,8 @@ from showtell.base.progress import Progress
 from showtell.captioner import run_encoder
 from showtell.data.vectors import read_vectors
 from showtell.runs import Run
-from showtell.settings.config import fit_to_data, inherits_ranker
-from showtell.settings.schema import RANKER_FORM, RULES, WORD_ENCODER, Settings
+from showtell.settings.automatic import fit_to_data, inherits_ranker, starting_values
+from showtell.settings.schema import RULES, WORD_ENCODER, Settings
 from showtell.settings.search import SEARCH_RULES
 from showtell.text.articles import find_articles
 from showtell.text.casing import find_names
@@ -49,6 +49,7 @@ def make_recipe(asked: Mapping[str, Any], corpus: Corpus, parent: Run | None, pr
     settings = fit_to_data(
         Settings(**{**base, **asked}), *sizes, parent.settings if parent else None, corpus.has_sentences
     )
+    settings.search_options(**{name: value for name, value in asked.items() if name in SEARCH_RULES})
     _check_together(settings, parent)
     _check_sentences(settings, corpus, parent)
     if _has_new_ranker(settings, parent) and settings.reranks and "rerank_weight" not in asked:
@@ -77,6 +78,7 @@ def _prepared(asked: Mapping[str, Any], corpus: Corpus) -> dict[str, Any]:
     prepared = dict(corpus.dataset.encoder)
     if asked.get("encoder", prepared["encoder"]) != prepared["encoder"]:
         prepared = {"encoder": prepared["encoder"], "grid": prepared["grid"]}
+    prepared |= starting_values(asked.get("decoder"), None)
     return prepared | ({} if asked.get("grid", prepared["grid"]) else {"attention": False})
 
 
@@ -85,15 +87,7 @@ def _inherited(asked: Mapping[str, Any], parent: Run) -> dict[str, Any]:
     for name, value in fixed.items():
         if asked.get(name, value) != value:
             raise UsageError(f"--init fixes {name} at '{value}', as in {parent.name}. Leave {name} out.")
-    carried = [*SEARCH_RULES, *(RANKER_FORM if parent.settings.has_human_ranker else ())]
-    # Such a model has seen far more data than the usual regularisation is meant for.
-    light = {"dropout": 0.1, "feature_dropout": 0.1, "label_smoothing": 0.0} if parent.settings.word_match else {}
-    return (
-        fixed
-        | light
-        | {name: getattr(parent.settings, name) for name in carried}
-        | {"keep_ranker": parent.settings.has_human_ranker and parent.settings.reranks}
-    )
+    return starting_values(None, parent.settings)
 
 
 def _has_new_ranker(settings: Settings, parent: Run | None) -> bool:
@@ -106,6 +100,10 @@ def _has_new_ranker(settings: Settings, parent: Run | None) -> bool:
 def _check_together(settings: Settings, parent: Run | None) -> None:
     if settings.attention and not settings.grid:
         raise UsageError("Attention needs a grid. Add --set grid=4, or --set attention=false.")
+    if settings.decoder == "transformer" and settings.hidden_size % settings.heads:
+        raise UsageError(f"{settings.heads} heads cannot share a hidden_size of {settings.hidden_size}. Change one.")
+    if settings.decoder == "transformer" and {"first_input", "first_state"} & set(settings.image_input):
+        raise UsageError("A Transformer has no first state or input for the image. Set image_input=every_step,output.")
     if settings.finetune_stages and not parent:
         raise UsageError("Fine-tuning the encoder is a second phase. Train a run first, then add --init RUN.")
     if settings.finetune_stages and settings.batching == "similar":

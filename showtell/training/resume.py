@@ -66,7 +66,7 @@ def resume_run(run: Run, data: Data, asked: Mapping[str, Any], place: Place) -> 
         trainer = make_trainer(run, corpus, recipe, inputs, parent, place)
         if has_state:
             trainer.restore()
-        progress.notice(f"Resuming after epoch {len(trainer.history)}.")
+            progress.notice(f"Resuming after epoch {len(trainer.history)}.")
         return trainer.train()
 
 

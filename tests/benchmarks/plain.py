@@ -5,7 +5,7 @@ import math
 import torch
 from torch import nn
 
-from showtell.model.lstm import REPEAT_SCALE
+from showtell.model.word_decoder import REPEAT_SCALE
 from showtell.text.vocabulary import END, PAD, START, UNKNOWN
 
 

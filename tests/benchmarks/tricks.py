@@ -8,7 +8,6 @@ import time
 from unittest import mock
 
 import torch
-from torch import nn
 
 from showtell import Captioner
 from showtell.base.progress import SILENT
@@ -25,7 +24,7 @@ def plain_extend(beams, log_probs, width):
 
 
 PLAIN = {
-    "the output layer's product": ("showtell.model.lstm.linear", nn.functional.linear),
+    "the output layer's product": ("showtell.model.products.has_onednn", lambda device: False),
     "blockwise top-k": ("showtell.search.beam._extend", plain_extend),
 }
 

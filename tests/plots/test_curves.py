@@ -27,7 +27,7 @@ def test_scores_are_drawn_times_100_and_losses_as_they_are():
 
 def test_a_run_keeps_its_colour_in_panels_that_others_lack():
     systems = [System("file", {}, ""), System("plain", {}, "", PLAIN, 3), System("ranked", {}, "", RANKED, 2)]
-    places = {panel.title: [line.place for line in panel.lines] for panel in overlaid_panels(systems)}
+    places = {panel.title: [line.place for line in panel.lines] for panel in overlaid_panels(dict(enumerate(systems)))}
     assert places["Validation loss"] == [1, 2]
     assert places["Ranking loss"] == [2]
     assert not any("METEOR" in title for title in places)

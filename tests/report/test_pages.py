@@ -18,6 +18,7 @@ import showtell
 from showtell.data.dataset import Dataset, Photo
 from showtell.evaluation.comparison import compare
 from showtell.evaluation.scored import evaluate
+from showtell.plots.charts import colour as line_colour
 from showtell.runs import Run
 from showtell.scoring.labels import figure, signed
 from showtell.scoring.published import CAVEAT, PUBLISHED
@@ -183,14 +184,13 @@ def test_a_comparison_shows_differences_settings_words_and_look_alikes(dataset, 
         ["+0.0", "+0.0 to +0.0", "1.000"],
     ]
     better, same = page.texts("main/div")
-    assert re.search(f"Significantly higher:[^:]*CIDEr {re.escape(signed(cider.delta))}", better)
+    assert re.search(f"Significantly better:[^:]*CIDEr {re.escape(signed(cider.delta))}", better)
     assert "No score differs significantly." in same
-    assert all(float(dot.get("cx")[:-1]) > 50 for dot in page.all("tr[@class='higher']//circle"))
+    assert all(float(dot.get("cx")[:-1]) > 50 for dot in page.all("tr[@class='better']//circle"))
     assert page.rows("settings") == [["ranking_weight", "0.0", "0.01"]]
-    assert page.texts("li", "training") == [
-        "●vago best epoch 1 of 1",
-        "■exacto best epoch 1 of 1",
-        "▲archivo no history",
+    assert page.texts("li", "training") == ["●vago best epoch 1 of 1", "■exacto best epoch 1 of 1"]
+    assert [part.get("id") or part.get("class") for part in page.all("main/*")[1:5]] == [
+        *("verdict s1", "verdict s2", "captions", "scores")
     ]
     marked = page.texts("article//mark", "captions")
     assert len(marked) == 12 and set(marked) <= {colour for _, colour in SCENES}
@@ -201,6 +201,19 @@ def test_a_comparison_shows_differences_settings_words_and_look_alikes(dataset, 
     group = page.all("article", "look-alikes")[0]
     assert [text(p) for p in group.findall(".//p[@class='caption']")] == [VAGUE[0], *RIGHT[:4]]
     assert_self_contained(page)
+
+
+def test_runs_on_different_data_get_charts_of_their_own(dataset, tmp_path):
+    systems = [trained(scored(dataset, name, VAGUE), tmp_path / name) for name in "abc"]
+    systems[1] = replace(systems[1], run=replace(systems[1].run, data="data/plantas", data_hash="other"))
+    page = Page(compare(systems, resamples=100), tmp_path)
+    assert page.texts("h3", "training") == ["Trained on animales", "Trained on plantas"]
+    assert [[text(item)[1] for item in legend] for legend in page.all("ul", "training")] == [["a", "c"], ["b"]]
+    charts = [embedded(group[0]) for group in page.all("div[@class='charts ']", "training")]
+    assert [[line_colour(place).encode() in chart for place in range(3)] for chart in charts] == [
+        [True, False, True],
+        [False, True, False],
+    ]
 
 
 def test_a_notice_about_one_system_names_it(dataset, tmp_path):

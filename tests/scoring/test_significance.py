@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+import scipy.stats
 
 from showtell.base.errors import ShowtellError
-from showtell.scoring import METRICS, score, significance
-from showtell.scoring.significance import Difference, paired_bootstrap
+from showtell.scoring import METRICS, Scores, score, significance
+from showtell.scoring.metrics import CIDER
+from showtell.scoring.significance import Difference, paired_bootstrap, seed_test
 from tests.scoring.samples import random_photos
 
 WEAK, REFERENCES = random_photos(150, shortest=4)
@@ -123,3 +125,35 @@ def test_rounding_inside_bleu_is_no_difference():
     references = [["a dog", "a dog runs on grass"]] * 24
     short, long = (score([caption] * 24, references, metrics=["bleu_1"]) for caption in references[0])
     assert paired_bootstrap(short, long)["bleu_1"].p_value == 1
+
+
+def made_up_seeds(rng, count, photo_effects, spread):
+    """Runs whose score on a photo is the photo's own, plus the seed's, plus noise."""
+    empty = Scores.of_photos(dict.fromkeys(range(len(photo_effects)), b""))
+    rows = photo_effects + rng.normal(0, spread, (count, 1)) + rng.normal(0, 0.3, (count, len(photo_effects)))
+    return [empty.extended(CIDER, row[:, None]) for row in rows]
+
+
+def test_luck_in_training_is_seldom_significant_though_photos_alone_would_call_it_so():
+    rng, by_seeds, by_photos = np.random.default_rng(0), [], []
+    for _ in range(200):
+        shared = rng.normal(0, 1, 100)
+        first, second = (made_up_seeds(rng, 3, shared + rng.normal(0, 0.2, 100), 0.2) for _ in range(2))
+        by_seeds.append(seed_test(first, second, resamples=100)["cider"].significant)
+        by_photos.append(paired_bootstrap(first[0], second[0], resamples=100)["cider"].significant)
+    assert 0.01 <= np.mean(by_seeds) <= 0.08 and np.mean(by_photos) > 0.5
+
+
+def test_without_variance_over_photos_it_is_welchs_test():
+    empty, sides = Scores.of_photos(dict.fromkeys(range(50), b"")), ([0.60, 0.59, 0.62], [0.66, 0.63, 0.64, 0.70])
+    first, second = ([empty.extended(CIDER, np.full((50, 1), value)) for value in side] for side in sides)
+    ours, welch = seed_test(first, second)["cider"], scipy.stats.ttest_ind(sides[1], sides[0], equal_var=False)
+    assert (ours.low, ours.high, ours.p_value) == pytest.approx((*welch.confidence_interval(), welch.pvalue))
+    assert seed_test(first, first)["cider"].p_value == 1 == seed_test(first[:1] * 2, first[:1])["cider"].p_value
+
+
+def test_without_variance_over_seeds_it_is_nearly_the_bootstrap(weak, strong):
+    ours, plain = seed_test([weak] * 2, [strong] * 3)["bleu_4"], paired_bootstrap(weak, strong)["bleu_4"]
+    assert ours.high - ours.low == pytest.approx(plain.high - plain.low, 0.1) and ours.delta == pytest.approx(
+        plain.delta
+    )

@@ -1,7 +1,8 @@
 import pytest
 
 from showtell.base.errors import UsageError
-from showtell.settings.config import PRESETS, asked_settings, fit_to_data, read_preset, read_settings, to_yaml
+from showtell.settings.automatic import fit_to_data
+from showtell.settings.config import PRESETS, asked_settings, read_preset, read_settings, to_yaml
 from showtell.settings.schema import RULES, Settings, checked
 
 

@@ -8,6 +8,7 @@ from showtell.model.lstm import LSTMDecoder
 from showtell.model.projection import PCA, Standardizer
 from showtell.model.ranking import Ranker
 from showtell.model.rerankers import RankerReranker
+from showtell.model.transformer import TransformerDecoder
 from showtell.search.beam import Hypothesis, as_targets, beam_search
 from showtell.search.decoding import Decoding
 from showtell.search.filters import word_filters
@@ -23,6 +24,8 @@ VARIANTS = {
     "first state": PLAIN | {"image_input": ("first_state",), "pca": True, "hidden_size": 8},
     "every step": PLAIN | {"image_input": ("every_step",)},
     "output": PLAIN | {"image_input": ("output",)},
+    "transformer": {"decoder": "transformer", "layers": 2, "image_input": ("every_step", "output")},
+    "bare transformer": PLAIN | {"decoder": "transformer", "heads": 2, "hidden_size": 8, "image_input": ("output",)},
 }
 OPTIONS = SearchOptions(beam=3, max_length=6, length_penalty=0.7, no_repeat=3)
 WORDS = Vocabulary("abcdefghijk")
@@ -36,10 +39,8 @@ def best_of(decoding, features):
 def make(variant, photos=12):
     torch.manual_seed(0)
     settings = Settings(**{"embedding_size": 8, "hidden_size": 12, "grid": 2} | VARIANTS[variant])
-    decoder, features = (
-        LSTMDecoder(settings, 15, 20, 10).eval(),
-        Features(torch.randn(photos, 20), torch.randn(photos, 4, 10)),
-    )
+    decoder = (LSTMDecoder if settings.decoder == "lstm" else TransformerDecoder)(settings, 15, 20, 10).eval()
+    features = Features(torch.randn(photos, 20), torch.randn(photos, 4, 10))
     decoder.projection.fit([features])
     return decoder, features
 

@@ -1,0 +1,93 @@
+"""One system's captions and scores, or their means over a system's seeds."""
+
+import copy
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from showtell import __version__
+from showtell.data.dataset import ImageId
+from showtell.data.references import References
+from showtell.data.results import write_results
+from showtell.runs import Run
+from showtell.scoring import Scores, human_scores
+from showtell.scoring.published import PUBLISHED
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    name: str
+    references: References
+    captions: dict[ImageId, str] = field(repr=False)
+    scores: Scores
+    description: dict[str, float]  # mean_length, vocabulary and, where the training split is known, copied
+    notices: tuple[str, ...]
+    run: Run | None = field(default=None, repr=False)  # None for a results file
+    search: dict[str, Any] = field(default_factory=dict)  # empty for a results file
+    scorers: dict[str, str] = field(default_factory=dict)  # what the optional scores rest on
+    seeds: tuple["Evaluation", ...] = field(default=(), repr=False)  # those that the scores are the mean of
+
+    @property
+    def figures(self) -> dict[str, float]:
+        return self.scores | self.description
+
+    @property
+    def deviation(self) -> dict[str, float]:
+        """Each figure's sample standard deviation over the seeds; empty with fewer than two."""
+        keys = self.figures if len(self.seeds) > 1 else ()
+        return {key: statistics.stdev(one.figures[key] for one in self.seeds) for key in keys}
+
+    @property
+    def seed_numbers(self) -> tuple[str, ...]:
+        return tuple(str(one.run.settings.seed) for one in self.seeds if one.run)
+
+    @cached_property
+    def human(self) -> Scores | None:
+        """One human caption of each photo, scored against its others."""
+        return human_scores(self.references.captions) if self.references.has_captions else None
+
+    @property
+    def human_notices(self) -> list[str]:
+        """What applies to the human scores alone."""
+        return [notice for notice in self.human.notices if notice not in self.notices] if self.human else []
+
+    @property
+    def published(self) -> dict[str, dict[str, float]]:
+        """Quoted scores by paper; empty unless the references are a whole standard split."""
+        return PUBLISHED.get(self.references.hash, {})
+
+    @property
+    def signature(self) -> str:
+        """Scores are comparable when their `refs` agree, and repeatable when all of it does."""
+        search = [f"{key}:{str(value).lower()}" for key, value in self.search.items()] or ["search:unknown"]
+        references = self.references
+        data = [f"split:{references.label}", f"photos:{len(references.photos)}", f"refs:{references.hash}"]
+        more = self.scorers | ({"seeds": ",".join(self.seed_numbers)} if self.seeds else {})
+        return "|".join([*data, *search, *map(":".join, more.items()), f"showtell:{__version__}"])
+
+    def summary(self) -> dict[str, Any]:
+        """This system's own figures, as JSON values."""
+        figures = {"name": self.name, "signature": self.signature, "scores": dict(self.scores)}
+        seeds = {"deviation": self.deviation, "seeds": [one.summary() for one in self.seeds]} if self.seeds else {}
+        return figures | {"description": self.description, "notices": list(self.notices)} | seeds
+
+    def to_json(self) -> dict[str, Any]:
+        data = {"data": self.references.name, "split": self.references.split, "photos": len(self.captions)}
+        return self.summary() | data | {"human": self.human, "quoted": self.published}
+
+    def save(self, path: str | Path, overwrite: bool = True) -> None:
+        """Write the captions as a COCO results file."""
+        write_results(Path(path), self.captions, overwrite)
+
+
+def mean_over_seeds(name: str, seeds: Sequence[Evaluation]) -> Evaluation:
+    """The captions, the scores by photo and the run are the first seed's."""
+    first = seeds[0]
+    scores = copy.copy(first.scores)
+    scores.update({key: statistics.fmean(one.scores[key] for one in seeds) for key in scores})
+    description = {key: statistics.fmean(one.description[key] for one in seeds) for key in first.description}
+    notices = tuple(dict.fromkeys(notice for one in seeds for notice in one.notices))
+    return replace(first, name=name, scores=scores, description=description, notices=notices, seeds=tuple(seeds))

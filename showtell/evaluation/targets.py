@@ -1,0 +1,53 @@
+"""What a system is scored on: a data set's split, a file of references, or a folder of photos."""
+
+from pathlib import Path
+
+from showtell.base.errors import PhotoError, ShowtellError, UsageError
+from showtell.base.files import cache_folder
+from showtell.base.progress import Progress
+from showtell.data.dataset import Dataset, Photo, open_dataset, photo_digest, photo_stamp
+from showtell.data.readers.annotations import Reading
+from showtell.data.references import References
+
+
+def load_references(
+    data: str | Path | Dataset | None,
+    split: str | None,
+    file: str | Path | None,
+    progress: Progress,
+    reading: Reading,
+    photos: str | Path | None = None,
+) -> References:
+    if file is None and reading != Reading():
+        raise UsageError("--file-column, --caption-column and --encoding go with --references FILE.")
+    if photos is not None:
+        if not (data is None and split is None and file is None):
+            raise UsageError("--photos takes the place of --data, --split and --references. Give one or the other.")
+        return _of_photos(Path(photos).expanduser(), progress)
+    if file is None:
+        return References.of_split(open_dataset(data, progress), split, progress)
+    if data is not None or split is not None:
+        raise UsageError("--references takes the place of --data and --split. Give one or the other.")
+    return References.of_file(Path(file), progress, reading)
+
+
+def _of_photos(folder: Path, progress: Progress) -> References:
+    """Their features are kept in showtell's cache, since the folder is the user's."""
+    from showtell.vision.folders import find_media
+    from showtell.vision.images import load_image
+
+    if not folder.is_dir():
+        raise ShowtellError(f"There is no folder at {folder}. Give --photos a folder of photos.")
+    (found, failures), photos = find_media([folder]), []
+    for path, name in found.items():
+        try:
+            load_image(path, 64)
+            photos.append(Photo(name, name, "test", (), photo_digest(path), photo_stamp(path)))
+        except PhotoError as error:
+            failures.append(error)
+    for failure in failures:
+        progress.notice(f"Left out: {failure}")
+    if not photos:
+        raise ShowtellError(f"{folder} has no readable photo. Give --photos another folder.")
+    dataset = Dataset(cache_folder() / "photos", folder, tuple(photos), {}, {})
+    return References(folder.resolve().name, None, tuple(photos), dataset)

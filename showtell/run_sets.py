@@ -12,6 +12,8 @@ from showtell.base.progress import SILENT, Progress
 from showtell.runs import BUILTIN, HOME, RECORD, Run, open_run, seed_folders
 from showtell.settings.schema import Settings
 
+_SEED = re.compile("(?<=.)-seed[0-9]+$")
+
 
 @dataclass(frozen=True)
 class Ensemble(Run):
@@ -81,8 +83,8 @@ def seeds_of(name: str | Path) -> list[Path]:
 
 def group_of(run: Run) -> Path | None:
     """The name that stands for this run and for those of its other seeds."""
-    match = re.fullmatch(r"(.+)-seed[0-9]+", run.folder.name)
-    return run.folder.with_name(match[1]) if match else None
+    name, found = _SEED.subn("", run.folder.name)
+    return run.folder.with_name(name) if found else None
 
 
 def open_seeds(name: str | Path) -> list[Run]:
@@ -97,7 +99,8 @@ def open_seeds(name: str | Path) -> list[Run]:
 def require_alike(run: Run, other: Run, settings: Settings) -> None:
     """Runs are the seeds of one experiment only if nothing else differs. `settings` are the other's."""
     ours, theirs = (
-        asdict(own) | {"data": (one.data_hash, [weight for _, weight in one.sources]), "--init": one.init}
+        asdict(own)
+        | {"data": (one.data_hash, [weight for _, weight in one.sources]), "--init": _SEED.sub("", one.init)}
         for one, own in ((run, run.settings), (other, settings))
     )
     if differing := [key for key in ours if key != "seed" and ours[key] != theirs[key]]:

@@ -24,6 +24,7 @@ SECONDS_BETWEEN_LINES = 20
 _FIGURES = {
     "train_loss": "loss {:.3f}",
     "sample_cider": "samples' CIDEr {:.1%}",
+    "sample_ranking_loss": "ranking loss {:.3f}",
     "val_loss": "val loss {:.3f}",
     "val_bleu_4": "BLEU-4 {:.1%}",
     "val_meteor": "METEOR {:.1%}",

@@ -1,6 +1,7 @@
 """Choosing where a model runs."""
 
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 
 import torch
 
@@ -49,6 +50,13 @@ def has_onednn(device: torch.device) -> bool:
         and torch.backends.mkldnn.is_available()
         and torch.backends.cpu.get_cpu_capability().startswith("AVX")
     )
+
+
+@cache
+def prefers_onednn(device: torch.device) -> bool:
+    """For float32 products. torch's default is Intel's MKL, which is the faster on Intel's processors alone."""
+    name = torch.cpu.get_capabilities().get("cpu_name", "") if hasattr(torch.cpu, "get_capabilities") else ""
+    return has_onednn(device) and "Intel" not in name
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -1,6 +1,6 @@
 """Cross-entropy with label smoothing, summed over positions.
 
-Shapes: P positions, V words.
+Shapes: N captions, P positions, V words.
 """
 
 from typing import Any
@@ -16,20 +16,35 @@ def smoothed_loss(log_probs: Tensor, words: Tensor, smoothing: float) -> tuple[T
 
 
 class SmoothedLossInPlace(torch.autograd.Function):
-    """The same from logits, which it overwrites. Autograd would fill four more arrays of that size."""
+    """The same from logits, which it overwrites. Autograd would fill four more arrays of that size.
+
+    Given each position's caption (P,), it also gives each caption's expected word counts (N, V), for a ranker.
+    """
 
     @staticmethod
-    def forward(context: Any, logits: Tensor, words: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
-        log_probs = torch.log_softmax(logits, 1, out=logits.data)
-        context.saved = log_probs, words, smoothing
-        loss, surprise = smoothed_loss(log_probs, words, smoothing)
+    def forward(
+        context: Any, logits: Tensor, words: Tensor, smoothing: float, captions: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        # A word's log-probability differs from the target's as their logits do, so one softmax is enough.
+        lead = logits.gather(1, words[:, None]).sum() - logits.sum() / logits.shape[1]
+        chances = torch.softmax(logits, 1, out=logits.data)
+        surprise = -chances.gather(1, words[:, None]).clamp(min=torch.finfo(chances.dtype).tiny).log().sum()
+        counts = chances.new_zeros(0 if captions is None else int(captions[-1]) + 1, chances.shape[1])
+        if captions is not None:
+            counts.index_add_(0, captions, chances)
+        context.saved = chances, words, smoothing, captions
         context.mark_non_differentiable(surprise)
-        return loss, surprise
+        return surprise + smoothing * lead, surprise, counts
 
     @staticmethod
-    def backward(context: Any, scale: Tensor, _: Tensor) -> tuple[Tensor, None, None]:
-        log_probs, words, smoothing = context.saved
+    def backward(context: Any, scale: Tensor, _: Tensor, by_count: Tensor) -> tuple[Tensor, None, None, None]:
+        chances, words, smoothing, captions = context.saved
         del context.saved
-        chances = torch.softmax(log_probs, 1, out=log_probs)  # faster than exp
-        gradient = torch.add(-scale * smoothing / chances.shape[1], chances, alpha=scale.item(), out=chances)
-        return gradient.scatter_add_(1, words[:, None], (scale * (smoothing - 1)).expand(len(words), 1)), None, None
+        spread = -scale * smoothing / chances.shape[1]
+        if captions is None:
+            gradient = torch.add(spread, chances, alpha=scale.item(), out=chances)
+        else:
+            gradient = by_count.index_select(0, captions).mul_(chances)
+            gradient.addcmul_(chances, scale - gradient.sum(1, keepdim=True)).add_(spread)
+        gradient.scatter_add_(1, words[:, None], (scale * (smoothing - 1)).expand(len(words), 1))
+        return gradient, None, None, None

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from showtell.model.devices import has_onednn
+from showtell.model.devices import prefers_onednn
 
 
 class Linear(nn.Linear):
@@ -16,7 +16,7 @@ class Linear(nn.Linear):
 def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """What `nn.functional.linear` gives."""
     suits = values.dtype == weight.dtype == torch.float32 and values.numel() and not torch.is_autocast_enabled("cpu")
-    if suits and has_onednn(values.device):
+    if suits and prefers_onednn(values.device):
         return _Linear.apply(values, weight, bias)
     return nn.functional.linear(values, weight, bias)
 

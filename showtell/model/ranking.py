@@ -43,8 +43,14 @@ class Ranker(nn.Module):
 
     def agreement(self, captions: Tensor, pooled: Tensor) -> Tensor:
         """The similarity (N,) of each caption (N, T) to its own photo's standardised features (N, K)."""
+        return (self.caption_vectors(captions) * self.photo_vectors(pooled)).sum(1)
+
+    def caption_vectors(self, captions: Tensor) -> Tensor:
         real = captions != PAD
-        return (self._sentences(self.embedding(captions[real]), real) * self._normalised(self.image(pooled))).sum(1)
+        return self._sentences(self.embedding(captions[real]), real)
+
+    def photo_vectors(self, pooled: Tensor) -> Tensor:
+        return self._normalised(self.image(pooled))
 
     def favours(self, pooled: Tensor) -> Tensor:
         """How well each word suits each photo (N, V), from 0 to 1. Special tokens get 0."""

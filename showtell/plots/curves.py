@@ -24,6 +24,7 @@ RANKING = {
     "ranking_weight": "Ranking weight",
     "ranking_loss": "Ranking loss",
     "ranking_accuracy": "Ranking accuracy, %",
+    "sample_ranking_loss": "Training samples: ranking loss",
 }
 # By title, the history's columns and their labels.
 ONE_RUN = {

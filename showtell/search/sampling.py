@@ -1,6 +1,6 @@
 """Captions drawn word by word from a decoder's own probabilities.
 
-Shapes: N captions, T steps, K pooled values, V words.
+Shapes: N captions, T steps, P real positions, K pooled values, V words.
 """
 
 import math
@@ -16,6 +16,7 @@ from showtell.search.filters import Filter, no_special_tokens
 from showtell.settings.search import SearchOptions
 from showtell.text.vocabulary import END, PAD, START
 
+NEVER_SAMPLED = [PAD, START]
 SEEDING_CHANNELS = 4
 # From the open captions' log-probabilities (n, 1, V), words so far (n, 1, T + 1) and rows (n,) to their words (n, 1).
 Choice = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -25,10 +26,21 @@ def sample(model: Stepping[S], state: S, start: Tensor, max_length: int, tempera
     """For training. One caption (N, T) for each start token (N,): words, the end token, then padding."""
 
     def choose(log_probs: Tensor, words: Tensor, rows: Tensor) -> Tensor:
-        log_probs[:, :, [PAD, START]] = -math.inf
+        log_probs[:, :, NEVER_SAMPLED] = -math.inf
         return draw(log_probs[:, 0], temperature)
 
     return _write(model, state, start, max_length + 1, choose)
+
+
+def sampling_surprise(logits: Tensor, words: Tensor, temperature: float) -> Tensor:
+    """Minus the log-probability (P,) with which `sample` draws each word (P,), given its logits (P, V).
+
+    The tokens that it never draws are left out here too. Otherwise a policy gradient could make a poor sample less
+    likely by moving probability to them, at no cost in reward, until the model collapses.
+    """
+    tempered = logits.float() / temperature
+    tempered[:, NEVER_SAMPLED] = -math.inf
+    return torch.nn.functional.cross_entropy(tempered, words, reduction="none")
 
 
 @torch.no_grad()

@@ -11,6 +11,13 @@ FEW_VALIDATION_PHOTOS = 20
 TRANSFORMER = {"layers": 2, "hidden_size": 256, "dropout": 0.2, "image_input": ("every_step", "output")}
 # For a parent with a word match, which has seen far more data than the usual regularisation is meant for.
 LIGHT = {"dropout": 0.1, "feature_dropout": 0.1, "label_smoothing": 0.0}
+RANKING_PHASE = {
+    "self_critical_ranking": 1.5,
+    "self_critical_rate": 1e-3,
+    "self_critical_share": 0.6,
+    "self_critical_temperature": 0.7,
+    "self_critical_freeze": True,
+}
 REGAINING = {"epochs": 5, "learning_rate": 3e-4, "self_critical_epochs": 8}
 REHEARSING = {
     "rehearsal": 3.0,
@@ -70,6 +77,22 @@ def fit_to_data(
     """
     size = _Size(captions, photos, validation_photos, sentences)
     automatic = _from_scratch(settings, size) | (_fine_tuning(settings, size, parent) if parent else {})
+    fitted = _filled(settings, automatic)
+    if settings.ranking_weight and fitted.fits_ranker and not (parent or size.small or sentences):
+        return _filled(settings, automatic | _ranking_phase(settings, size, fitted.epochs or 0))
+    return fitted
+
+
+def _ranking_phase(settings: Settings, size: _Size, forced_epochs: int) -> dict[str, Any]:
+    """Its length keeps the run under twice a plain one's time. An epoch of it costs by its samples."""
+    cheapness = min(1, size.captions / (size.photos * settings.self_critical_samples))
+    epochs = round(3 / 8 * forced_epochs * cheapness)
+    is_on = epochs if settings.self_critical_epochs is None else settings.self_critical_epochs
+    # It gains distinct captions at about the same CIDEr, so CIDEr cannot choose among its epochs.
+    return RANKING_PHASE | {"self_critical_epochs": epochs} | ({"select_by": "last"} if is_on else {})
+
+
+def _filled(settings: Settings, automatic: dict[str, Any]) -> Settings:
     return replace(settings, **{key: value for key, value in automatic.items() if getattr(settings, key) is None})
 
 
@@ -90,6 +113,10 @@ def _from_scratch(settings: Settings, size: _Size) -> dict[str, Any]:
         "self_critical_epochs": 0,
         "self_critical_photos": 5 if size.small else 32,
         "self_critical_share": 0.8 if size.small else 0.5,
+        "self_critical_rate": 4e-4,
+        "self_critical_temperature": 1.0,
+        "self_critical_freeze": False,
+        "self_critical_ranking": 0.0,
         "rehearsal": 0.0,
         "train_on_validation": False,
     }

@@ -117,15 +117,27 @@ class Settings(SearchOptions):
     self_critical_epochs: int | None = setting(
         None, "Self-critical epochs, after the teacher-forced ones.", 0, kind=int
     )
-    self_critical_rate: float = setting(4e-4, "Their learning rate.", 0)
+    self_critical_rate: float | None = setting(None, "Their learning rate.", 0, kind=float)
     self_critical_share: float | None = setting(None, "Their share of the kept weights.", 0, 1, kind=float)
     self_critical_photos: int | None = setting(None, "Photos a step.", 1, kind=int)
     self_critical_samples: int = setting(5, "Captions sampled for each photo.", 2, 100)
+    self_critical_temperature: float | None = setting(None, "The temperature of those samples.", 0.1, 10, kind=float)
+    self_critical_freeze: bool | None = setting(
+        None, "Keep the embedding and the image's projection fixed in that phase.", kind=bool
+    )
+    self_critical_ranking: float | None = setting(
+        None, "How much a sample's ranking loss takes from its reward.", 0, kind=float
+    )
     ranker_reward: float = setting(0.0, "How much the ranker's similarity adds to a sample's reward.", 0)
 
     @property
     def all_epochs(self) -> int:
         return (self.epochs or 0) + (self.self_critical_epochs or 0)
+
+    @property
+    def ends_ranking(self) -> bool:
+        """Whether it ends with a self-critical phase that has the ranking loss in its reward."""
+        return bool(self.self_critical_epochs and self.self_critical_ranking)
 
     @property
     def prefers_int8(self) -> bool:

@@ -85,4 +85,7 @@ UNNAMED: dict[str, Any] = {
     "temperature": 1.0,
     "top_p": 1.0,
     "sample_seed": 0,
+    "self_critical_temperature": 1.0,
+    "self_critical_freeze": False,
+    "self_critical_ranking": 0.0,
 }

@@ -26,6 +26,11 @@ class WeightAverage:
     def blended(self) -> dict[str, Tensor]:
         return {name: start.lerp(mean, self._share) for name, (start, mean) in self.parts.items()}
 
+    def undo(self) -> None:
+        """Go back to the weights that the phase began with."""
+        self._load({name: start for name, (start, _) in self.parts.items()})
+        self.parts = {}
+
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Inside, the module has the blended weights."""

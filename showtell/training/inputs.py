@@ -36,7 +36,7 @@ class Inputs(Protocol):
         """The examples in an order in which neighbours suit one batch."""
 
     def training(self, photos: np.ndarray, step: int) -> Features:
-        """Of photos that belong to one source."""
+        """Of photos that belong to one source. The grid may be in half precision: dropout skips much of it."""
 
     def validation(self) -> list[tuple[Source, FeatureTable]]: ...
 
@@ -102,7 +102,8 @@ class CachedInputs:
         # Every process must drop the same batches' grids, so the step decides.
         dropped = np.random.default_rng([self.settings.seed, step]).random() < (self.settings.grid_dropout or 0)
         table = self.tables[source].without_grid() if dropped else self.tables[source]
-        return table[photos - self._starts[source]].to(self.device)
+        features = table[photos - self._starts[source]]
+        return Features(features.pooled.to(self.device, torch.float32), features.grid.to(self.device))
 
     def validation(self) -> list[tuple[Source, FeatureTable]]:
         return [(source, self._held_out[number]) for number, source in enumerate(self._sources) if source.validation]

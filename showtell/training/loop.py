@@ -21,11 +21,12 @@ from showtell.training.bag_of_words import BagOfWords
 from showtell.training.batches import Examples
 from showtell.training.corpus import Corpus
 from showtell.training.events import write_events
-from showtell.training.inputs import Inputs
+from showtell.training.inputs import CachedInputs, Inputs
 from showtell.training.objectives import Objective
 from showtell.training.optimizers import Optimizers
 from showtell.training.phases import Phase, SelfCriticalPhase, TeacherForcing, caption_mixture, photo_mixture
 from showtell.training.reward import CiderReward
+from showtell.training.rivals import Rivals
 from showtell.training.self_critical import SelfCritical
 from showtell.training.validation import validate
 
@@ -49,9 +50,17 @@ class Trainer:
     @cached_property
     def self_critical(self) -> SelfCriticalPhase:
         reward = CiderReward(self.corpus.training_tokens, self.run.vocabulary)
-        objective = SelfCritical(self.captioner, reward, self.objective.mean_length)
+        objective = SelfCritical(self.captioner, reward, self.objective.mean_length, self._rivals())
         mixture = photo_mixture(self.corpus, self.settings)
         return SelfCriticalPhase(objective, self.optimizers, self.inputs, mixture, self.average)
+
+    def _rivals(self) -> Rivals | None:
+        if not (
+            self.settings.self_critical_ranking and self.captioner.ranker and isinstance(self.inputs, CachedInputs)
+        ):
+            return None
+        pooled = (self.decoder.standardized(batch.to(self.decoder.device)) for batch in self.inputs.pooled())
+        return Rivals(self.captioner.ranker, pooled, self.settings.ranking_margin)
 
     def train(self) -> Run:
         for epoch in range(len(self.history) + 1, self.settings.all_epochs + 1):
@@ -113,7 +122,10 @@ class Trainer:
             return len(self.history)
         sign = -1 if self.settings.select_by == "loss" else 1
         measure = f"val_{self.settings.select_by}"
-        return int(max(self.history, key=lambda row: (sign * row[measure], -row["val_loss"]))["epoch"])
+        rows = self.history
+        if self.settings.ends_ranking:  # a better teacher-forced epoch would undo what the ranking weight asks for
+            rows = rows[self.settings.epochs :] or rows[-1:]
+        return int(max(rows, key=lambda row: (sign * row[measure], -row["val_loss"]))["epoch"])
 
     def _save(self) -> None:
         # The resume state commits the epoch. Dying before it is written repeats the epoch, to the same effect.
@@ -168,3 +180,7 @@ class Trainer:
         columns = {key.partition(".")[2]: value.tolist() for key, value in sorted(read_part(path, "history").items())}
         rows = (zip(columns, row, strict=True) for row in zip(*columns.values(), strict=True))
         self.history = [{name: value for name, value in row if not math.isnan(value)} for row in rows]
+        if any("sample_cider" in row for row in self.history[: self.settings.epochs]):  # `epochs` has been raised
+            self.history = [row for row in self.history if "sample_cider" not in row]
+            self.average.undo()
+            self.optimizers.forget()

@@ -53,10 +53,14 @@ class Objective(nn.Module):
         # Dividing by the usual number of words makes a word count the same in long and short batches.
         words = len(targets) * self.mean_length
         if self.ranker is None or (self.settings.fits_ranker and not ranking_weight):
-            loss, surprise = SmoothedLossInPlace.apply(logits, targets[real], smoothing)
+            loss, surprise, _ = SmoothedLossInPlace.apply(logits, targets[real], smoothing)
             return loss / words, {"train_loss": surprise / words}
-        log_probs = logits.log_softmax(-1)
-        loss, surprise = smoothed_loss(log_probs, targets[real], smoothing)
+        if self.settings.ranker == "mean":  # it reads a caption's mean word, so the words are averaged first
+            loss, surprise, counts = SmoothedLossInPlace.apply(logits, targets[real], smoothing, real.nonzero()[:, 0])
+            soft, places = counts / real.sum(1, keepdim=True), real[:, :1]
+        else:
+            loss, surprise = smoothed_loss(log_probs := logits.log_softmax(-1), targets[real], smoothing)
+            soft, places = log_probs.exp(), real
         loss, figures = loss / words, {"train_loss": surprise / words}
         photos = self.gather(photos)
         if self.settings.ranker_learns_from == "human":
@@ -65,9 +69,9 @@ class Objective(nn.Module):
                 noisy = pooled * _ranker_mask(pooled.shape).to(pooled) if self.training else pooled
                 human = self.ranker(self.ranker.embedding(targets[real]), real, self.ranker.image(noisy), self.gather)
                 loss = loss + contrastive_loss(human, photos)
-            similarity = _judge(self.ranker, log_probs.exp(), real, self.ranker.image(pooled).detach(), self.gather)
+            similarity = _held_fixed(self.ranker, soft, places, self.ranker.image(pooled).detach(), self.gather)
         else:
-            similarity = self.ranker(log_probs.exp() @ self.decoder.embedding.weight, real, state.image, self.gather)
+            similarity = self.ranker(soft @ self.decoder.embedding.weight, places, state.image, self.gather)
         ranking = ranking_loss(similarity, photos, self.settings.ranking_margin)
         figures |= {"ranking_loss": ranking, "ranking_accuracy": ranking_accuracy(similarity, photos)}
         return loss + ranking_weight * ranking, figures
@@ -79,7 +83,7 @@ def _ranker_mask(shape: torch.Size) -> Tensor:
         return nn.functional.dropout(torch.ones(shape), RANKER_DROPOUT)
 
 
-def _judge(ranker: Ranker, probabilities: Tensor, real: Tensor, images: Tensor, gather: Gather) -> Tensor:
+def _held_fixed(ranker: Ranker, probabilities: Tensor, real: Tensor, images: Tensor, gather: Gather) -> Tensor:
     """The ranker's view of the decoder's soft words. Held fixed, it leaves the decoder to do the improving."""
     fixed = {name: value.detach() for name, value in ranker.named_parameters()}
     return torch.func.functional_call(ranker, fixed, (probabilities @ fixed["embedding.weight"], real, images, gather))

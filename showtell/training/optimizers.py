@@ -51,7 +51,8 @@ class Optimizers:
             self._clip([value for group in optimizer.param_groups for value in group["params"]])
             optimizer.step()
             optimizer.zero_grad()
-        if self._anchor is not None:  # decay pulls a word towards its vector, not towards zero
+        # Decay pulls a word towards its vector, not towards zero.
+        if self._anchor is not None and self.decoder.embedding.weight.requires_grad:
             group = self.all[0].param_groups[0]
             table.add_(self._anchor, alpha=group["lr"] * group["weight_decay"])
         table[self._new_words] = before.lerp(table[self._new_words], new_word_speed)

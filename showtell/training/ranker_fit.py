@@ -6,8 +6,7 @@ directions. On a few thousand photos, that judges new ones better than a ranker 
 Shapes: N photos, K pooled values, V words, E embedding size.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 import numpy as np
 import scipy.sparse
@@ -23,23 +22,8 @@ RIDGE = 2.0  # for features of unit length
 WEIGHT_SIZE = 0.03
 
 
-@dataclass(frozen=True)
-class Regression:
-    root: Tensor  # (K, K): the Cholesky factor of the features' products, with the ridge
-    weights: Tensor  # (K, E), where E may fall short of the ranker's
-    targets: Tensor  # (N, E)
-
-    def held_out(self, pooled: Iterable[Tensor], size: int) -> Tensor:
-        """Each photo's unit vector (N, size), as a regression that had never seen this photo would give it."""
-        vectors = []
-        for photos, rows in _unit_rows(pooled):
-            leverage = torch.linalg.solve_triangular(self.root, rows.T, upper=False).square().sum(0)[:, None]
-            vectors.append((rows @ self.weights - leverage * self.targets[photos]) / (1 - leverage))
-        return nn.functional.pad(nn.functional.normalize(torch.cat(vectors)), (0, size - self.weights.shape[1]))
-
-
 @torch.no_grad()
-def fit_ranker(ranker: Ranker, pooled: Iterable[Tensor], examples: Examples) -> Regression:
+def fit_ranker(ranker: Ranker, pooled: Iterable[Tensor], examples: Examples) -> None:
     """`pooled` gives the standardised features (N, K) of the examples' photos, in order and in batches."""
     words, size = ranker.embedding.weight.shape
     profiles, rarity = word_profiles(examples, words)
@@ -52,8 +36,6 @@ def fit_ranker(ranker: Ranker, pooled: Iterable[Tensor], examples: Examples) -> 
     ranker.image.weight.copy_(_sized(image, size).T)
     ranker.image.bias.zero_()
     ranker.reader.load_state_dict({"weight": torch.eye(size), "bias": torch.zeros(size)})
-    axes = (right[:size].T / shares.clamp(min=1e-6)).numpy()
-    return Regression(root, image, torch.from_numpy(profiles @ axes - profiles.mean(0) @ axes).float())
 
 
 def word_profiles(examples: Examples, words: int) -> tuple[scipy.sparse.csr_array, Tensor]:
@@ -69,18 +51,14 @@ def word_profiles(examples: Examples, words: int) -> tuple[scipy.sparse.csr_arra
 
 def _sums(pooled: Iterable[Tensor], profiles: scipy.sparse.csr_array, size: int) -> tuple[Tensor, Tensor]:
     """The features' products with themselves (K, K), and with the centred profiles (K, V)."""
-    products, links = torch.zeros(size, size), torch.zeros(size, profiles.shape[1])
+    products, links, done = torch.zeros(size, size), torch.zeros(size, profiles.shape[1]), 0
     usual = torch.from_numpy(profiles.mean(0)).float()
-    for photos, rows in _unit_rows(pooled):
-        products.addmm_(rows.T, rows)
-        links.addmm_(rows.T, torch.from_numpy(profiles[photos].toarray()) - usual)
-    return products, links
-
-
-def _unit_rows(pooled: Iterable[Tensor]) -> Iterator[tuple[slice, Tensor]]:
-    done = 0
     for batch in pooled:
-        yield slice(done, done := done + len(batch)), nn.functional.normalize(batch)
+        rows = nn.functional.normalize(batch)
+        products.addmm_(rows.T, rows)
+        links.addmm_(rows.T, torch.from_numpy(profiles[done : done + len(rows)].toarray()) - usual)
+        done += len(rows)
+    return products, links
 
 
 def _sized(vectors: Tensor, size: int) -> Tensor:

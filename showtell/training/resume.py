@@ -80,7 +80,9 @@ def _lengthened(run: Run, settings: Settings) -> Run:
 def _resumed_settings(run: Run, asked: Mapping[str, Any]) -> Settings:
     """The run's own settings, but for the length of a phase that is not over."""
     done = len(run.history)
-    lengths = ("self_critical_epochs", *(["epochs"] if done <= (run.settings.epochs or 0) else []))
+    # The phase that a ranking weight brings is not one that the user asked for, so more epochs may go before it.
+    is_open = done <= (run.settings.epochs or 0) or (run.settings.ends_ranking and bool(run.settings.epochs))
+    lengths = ("self_critical_epochs", *(["epochs"] if is_open else []))
     for name, value in asked.items():
         if name not in lengths and value is not None and value != getattr(run.settings, name):
             raise UsageError(

@@ -13,30 +13,44 @@ from showtell.captioner import Captioner
 from showtell.model.decoder import Decoder
 from showtell.model.devices import cpu_bfloat16
 from showtell.model.features import Features
-from showtell.search.sampling import sample
-from showtell.text.vocabulary import START
+from showtell.search.sampling import sample, sampling_surprise
+from showtell.text.vocabulary import PAD, START
 from showtell.training.reward import CiderReward
+from showtell.training.rivals import Rivals
 
 
 class SelfCritical:
-    def __init__(self, captioner: Captioner, cider: CiderReward, mean_length: float) -> None:
+    def __init__(
+        self, captioner: Captioner, cider: CiderReward, mean_length: float, rivals: Rivals | None = None
+    ) -> None:
         self.decoder: Decoder = captioner.decoder
         self.settings, self.cider, self.mean_length = captioner.settings, cider, mean_length
         self.reranker = captioner.reranker if self.settings.ranker_reward else None
+        self.rivals = rivals
+        if self.settings.self_critical_freeze:
+            captioner.decoder.projection.requires_grad_(False)
+            captioner.decoder.embedding.requires_grad_(False)
 
     def __call__(self, features: Features, photos: np.ndarray) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss to minimise, and the figures to report."""
-        count = self.settings.self_critical_samples
+        count, temperature = self.settings.self_critical_samples, self.settings.self_critical_temperature or 1
         self.decoder.train_for_sampling()
         rows = torch.arange(len(photos), device=self.decoder.device).repeat_interleave(count)
         state = self.decoder.start(features).select(rows, torch.zeros_like(rows[:, None]))
-        samples = sample(self.decoder, state, torch.full_like(rows, START), self.settings.max_length)
+        samples = sample(self.decoder, state, torch.full_like(rows, START), self.settings.max_length, temperature)
         cider = torch.from_numpy(self.cider(samples.view(len(photos), count, -1).cpu().numpy(), photos)).float()
         reward = cider.to(samples.device) + self._ranker_reward(samples, features).view_as(cider)
+        figures = {"sample_cider": cider.mean()}
+        if self.rivals:
+            hinge = self.rivals.hinge(samples, torch.from_numpy(photos).to(rows.device)[rows]).view_as(cider)
+            reward -= (self.settings.self_critical_ranking or 0) * hinge
+            figures["sample_ranking_loss"] = hinge.mean()
         advantage = (reward - reward.mean(1, keepdim=True)) * count / (count - 1)
         with cpu_bfloat16(self.decoder.device, self.settings.bfloat16):
-            log_probs = self.decoder.log_likelihood(state, samples)
-        return -(advantage.flatten() * log_probs).mean() / self.mean_length, {"sample_cider": cider.mean()}
+            logits = self.decoder(state, samples)
+        surprise = sampling_surprise(logits, samples[samples != PAD], temperature)
+        weights = advantage.flatten()[(samples != PAD).nonzero()[:, 0]]
+        return (weights * surprise).sum() / (len(samples) * self.mean_length), figures
 
     @torch.no_grad()
     def _ranker_reward(self, samples: Tensor, features: Features) -> Tensor:

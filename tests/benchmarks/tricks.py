@@ -1,19 +1,24 @@
-"""What each hand-tuned trick saves, as a share of the CPU time of a search.
+"""What each hand-tuned trick saves, as a share of the CPU time of a search or of a ranked training step in float32.
 
 python -m tests.benchmarks.tricks RUN [--data flickr8k]
 """
 
 import argparse
+import tempfile
 import time
 from unittest import mock
 
+import numpy as np
 import torch
 
 from showtell import Captioner
 from showtell.base.progress import SILENT
 from showtell.data.dataset import open_dataset
+from showtell.model.devices import prefers_onednn
+from showtell.model.losses import smoothed_loss
 from showtell.search import beam
 from showtell.vision.cache import FeatureCache
+from tests.benchmarks.training import ready_trainer
 
 
 def plain_extend(beams, log_probs, width):
@@ -23,8 +28,16 @@ def plain_extend(beams, log_probs, width):
     return beam._Beams(beams.photos, torch.cat([earlier, words[:, :, None]], 2), totals), parents
 
 
+def plain_loss(logits, words, smoothing, captions):
+    log_probs = logits.log_softmax(1)
+    counts = logits.new_zeros(int(captions[-1]) + 1, logits.shape[1]).index_add(0, captions, log_probs.exp())
+    return *smoothed_loss(log_probs, words, smoothing), counts
+
+
 PLAIN = {
-    "the output layer's product": ("showtell.model.products.has_onednn", lambda device: False),
+    "dropout": ("showtell.model.dropout.Dropout.forward", torch.nn.Dropout.forward),
+    "the loss in place": ("showtell.model.losses.SmoothedLossInPlace.apply", plain_loss),
+    "oneDNN's products": ("showtell.model.products.prefers_onednn", lambda device: False),
     "blockwise top-k": ("showtell.search.beam._extend", plain_extend),
 }
 
@@ -49,9 +62,16 @@ def main():
     arguments = parser.parse_args()
     captioner, dataset = Captioner.load(arguments.run, "cpu"), open_dataset(arguments.data)
     features = FeatureCache(dataset, captioner.spec).features(dataset.split("val")[:256], torch.device("cpu"), SILENT)
-    compare(
-        "Search", lambda _: captioner.caption_features(features), 5, "blockwise top-k", "the output layer's product"
-    )
+    products = ["oneDNN's products"] * prefers_onednn(torch.device("cpu"))
+    compare("Search", lambda _: captioner.caption_features(features), 5, "blockwise top-k", *products)
+    with tempfile.TemporaryDirectory() as folder:
+        trainer = ready_trainer(arguments.data, folder, bfloat16=False, ranking_weight=1e-6)
+    batches = trainer.forced.batches(np.random.default_rng(0), 1)[::12]
+
+    def step(number):
+        trainer.step(trainer.forced, batches[number], trainer.forced.steps // 2)
+
+    compare("Training", step, len(batches), "dropout", "the loss in place", *products)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@ import torch
 
 from showtell.model.features import Features
 from showtell.model.lstm import LSTMDecoder
-from showtell.model.ranking import Ranker
+from showtell.model.ranking import Ranker, ranking_loss
 from showtell.settings.config import read_preset
 from showtell.settings.schema import Settings
 from showtell.text.vocabulary import END, PAD
@@ -64,3 +64,20 @@ def test_the_papers_ranker_learns_from_them_alone():
     name = "ranker.reader.weight_ih_l0"
     assert not gradients(objective, features, 0.0)[name].any()
     assert gradients(objective, features, 1.0)[name].any()
+
+
+def test_the_ranking_loss_in_place_has_autograds_gradient():
+    objective, features = make(**FITTED, label_smoothing=0.2)
+    ours, decoder, ranker, real = (
+        gradients(objective, features, 3.0),
+        objective.decoder,
+        objective.ranker,
+        TARGETS != PAD,
+    )
+    logits = decoder(decoder.start(features), TARGETS)
+    similarity = ranker(
+        logits.softmax(1) @ ranker.embedding.weight, real, ranker.image(decoder.standardized(features.pooled))
+    )
+    loss = torch.nn.functional.cross_entropy(logits, TARGETS[real], label_smoothing=0.2)
+    loss = loss + 3 * ranking_loss(similarity, torch.arange(4), 0.5)
+    torch.testing.assert_close(list(ours.values()), list(torch.autograd.grad(loss, list(decoder.parameters()))))

@@ -6,7 +6,7 @@ import showtell
 from showtell.model.features import Features
 from showtell.model.lstm import LSTMDecoder
 from showtell.runs import open_run
-from showtell.search.sampling import sample
+from showtell.search.sampling import sample, sampling_surprise
 from showtell.settings.schema import Settings
 from showtell.text.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 from showtell.training.averaging import WeightAverage
@@ -47,19 +47,22 @@ def test_the_unknown_token_earns_nothing_from_a_rare_word():
     assert rewards([[["zebra"]], [["dog"]]], [["zebra"], ["dog"]], vocabulary).tolist() == [0, pytest.approx(5)]
 
 
-def test_captions_are_sampled_as_often_as_they_are_likely():
+@pytest.mark.parametrize("temperature", [1, 0.7])
+def test_captions_are_sampled_as_often_as_the_gradient_takes_them_to_be(temperature):
     torch.manual_seed(0)
     decoder = LSTMDecoder(Settings(embedding_size=8, hidden_size=8, grid=1, layers=2), 7, 4, 4).eval()
-    decoder.bias.data[[PAD, START, END]] = torch.tensor([-50, -50, 2.0])
+    decoder.bias.data[[PAD, START, END]] = torch.tensor([1, 1, 2.0])
     state = decoder.start(Features(torch.randn(1, 4), torch.randn(1, 1, 4)))
 
     def copies(count):
         return state.select(torch.zeros(count, dtype=torch.long), torch.zeros(count, 1, dtype=torch.long))
 
-    captions, counts = sample(decoder, copies(20_000), torch.full((20_000,), START), 3).unique(
+    captions, counts = sample(decoder, copies(20_000), torch.full((20_000,), START), 3, temperature).unique(
         dim=0, return_counts=True
     )
-    expected = decoder.log_likelihood(copies(len(captions)), captions).exp()
+    real = captions != PAD
+    surprise = sampling_surprise(decoder(copies(len(captions)), captions), captions[real], temperature)
+    expected = torch.zeros(captions.shape).masked_scatter(real, -surprise).sum(1).exp()
     assert expected.max() > 0.1
     torch.testing.assert_close(counts / 20_000, expected, atol=0.01, rtol=0)
 
@@ -72,6 +75,11 @@ def test_self_critical_epochs_raise_the_reward_and_can_be_added_later(project):
     showtell.train(name="base", resume=True, self_critical_epochs=1)
     *_, forced, critical = open_run("base").history
     assert "train_loss" in forced and "train_loss" not in critical and critical["epoch"] == 13
+
+
+def test_scheduled_sampling_makes_the_next_word_harder_to_guess(project):
+    plain, mixed = (showtell.train(init="base", epochs=1, scheduled_sampling=share) for share in (0, 1))
+    assert mixed.history[0]["train_loss"] > 1.02 * plain.history[0]["train_loss"]
 
 
 def test_the_average_blends_the_start_with_the_mean_of_the_steps_and_is_only_lent():

@@ -1,0 +1,61 @@
+import pytest
+import torch
+
+import showtell
+from showtell.model.checkpoints import read_part
+from showtell.model.ranking import Ranker
+from showtell.settings.automatic import RANKING_PHASE, fit_to_data
+from showtell.settings.config import read_preset
+from showtell.settings.schema import Settings
+from showtell.text.vocabulary import END, PAD
+from showtell.training import rivals
+from tests.conftest import TINY
+
+RANKED = TINY | RANKING_PHASE | {"ranking_weight": 1e-6, "self_critical_epochs": 1}
+
+
+@pytest.mark.parametrize(
+    ("hardest", "most_photos", "expected"),
+    [(32, 9, [0.4 / 3, 1.6 / 3]), (1, 9, [0.3, 0.9]), (1, 2, [0.1, 0.9])],
+    ids=["all", "hardest", "every second photo"],
+)
+def test_the_hinge_of_a_case_worked_out_by_hand(monkeypatch, hardest, most_photos, expected):
+    monkeypatch.setattr(rivals, "HARDEST", hardest)
+    monkeypatch.setattr(rivals, "MOST_PHOTOS", most_photos)
+    ranker, same = Ranker(Settings(embedding_size=2), 5, 2), {"weight": torch.eye(2), "bias": torch.zeros(2)}
+    ranker.reader.load_state_dict(same)
+    ranker.image.load_state_dict(same)
+    ranker.embedding.weight.data = torch.tensor([[0.0, 0]] * 4 + [[1, 0]])
+    pooled = torch.tensor([[2.0, 0], [4, 3], [3, 4], [-1, 0]])  # the caption's cosines are 1, 0.8, 0.6 and -1
+    hinge = rivals.Rivals(ranker, pooled.split(3), 0.5).hinge(torch.tensor([[4, END, PAD]] * 2), torch.tensor([0, 2]))
+    assert hinge.tolist() == pytest.approx(expected)
+
+
+def test_the_ranking_weight_alone_brings_the_phase_and_the_papers_preset_does_not():
+    def fitted(captions=30_000, parent=None, **asked):
+        return fit_to_data(Settings(**asked), captions, captions // 5, 1000, parent)
+
+    assert fitted(ranking_weight=1e-6).ends_ranking
+    control = fitted(ranking_weight=1e-6, self_critical_ranking=0.0)
+    assert control.self_critical_epochs and control.self_critical_freeze and not control.ends_ranking
+    others = [{}, read_preset("ranking"), {"keep_ranker": True}, {"ranking_weight": 1e-6, "captions": 900}]
+    assert [fitted(**asked).self_critical_epochs for asked in others] == [0] * 4
+
+
+def test_the_ranking_term_lowers_the_samples_ranking_loss_and_frozen_parts_stay(project):
+    settings = RANKING_PHASE | {"ranking_weight": 1e-6, "epochs": 0, "self_critical_epochs": 3}
+    faint, strong = (showtell.train(init="base", **settings | {"self_critical_ranking": w}) for w in (1e-9, 100))
+    assert strong.history[-1]["sample_ranking_loss"] < 0.95 * faint.history[-1]["sample_ranking_loss"]
+    before, after = (read_part(run.best_weights, "decoder") for run in (showtell.runs.open_run("base"), strong))
+    fixed = {name.partition(".")[0] for name in before if torch.equal(before[name], after[name])}
+    assert fixed == {"projection", "embedding", "frozen_words"}
+
+
+def test_a_finished_ranked_run_can_still_be_lengthened(project):
+    short = showtell.train(name="ranked", **RANKED)
+    start, forced = read_part(short.folder / "resume.safetensors", "average")["embedding.weight"][0], short.history[:2]
+    longer = showtell.train(name="ranked", resume=True, epochs=3)
+    assert ["sample_cider" in row for row in longer.history] == [False, False, False, True]
+    assert longer.history[:2] == forced and (short.best_epoch, longer.best_epoch) == (3, 4)
+    assert longer.history[2]["train_loss"] < forced[1]["train_loss"]
+    assert not torch.equal(read_part(longer.best_weights, "decoder")["embedding.weight"], start)

@@ -125,14 +125,14 @@ def _list_runs(form: str) -> None:
 
 
 def _show_differences(comparison: "Comparison") -> None:
-    from showtell.scoring.labels import LABELS, is_gain, signed
+    from showtell.scoring.labels import LABELS, is_gain, p_text, signed
 
     for name, differences in comparison.differences.items():
         rows = []
         for key, one in differences.items():
             style = ("bold green" if is_gain(key, one.delta) else "bold red") if one.significant else ""
             interval = f"{signed(one.low)} to {signed(one.high)}"
-            cells = [LABELS[key], signed(one.delta), interval, f"{one.p_value:.3f}", "yes" if style else "no"]
+            cells = [LABELS[key], signed(one.delta), interval, p_text(one.p_value), "yes" if style else "no"]
             rows.append([Text(cell, style) for cell in cells])
         title = f"{name} minus {comparison.systems[0].name}, × 100"
         show_table(title, ["", "Difference", "95% interval", "p", "Significant"], rows)

@@ -15,7 +15,7 @@ from showtell.evaluation.optional import OptionalScores
 from showtell.evaluation.result import Evaluation, mean_over_seeds
 from showtell.evaluation.scored import evaluate_results, evaluate_run
 from showtell.evaluation.targets import load_references
-from showtell.run_sets import open_model, open_seeds
+from showtell.run_sets import open_model, open_seeds, seeds_of
 from showtell.runs import Run
 from showtell.scoring.significance import Difference, seed_test
 from showtell.settings.rules import FORMER_NAMES
@@ -132,9 +132,9 @@ def compare(
     """
     search = checked_search(search | {"beam": beam})
     given = [one for entry in systems for one in ([entry] if isinstance(entry, System) else entry)]
-    opened = [_opened(one) for one in given]
-    if len(opened) < 2 and not any(isinstance(one, _Seeds) for one in opened):
+    if len(given) < 2 and not any(map(_has_seeds, given)):
         raise UsageError("compare needs two or more runs or results files: showtell compare FIRST SECOND")
+    opened = [_opened(one) for one in given]
     singles = [member for one in opened for member in (one.members[:1] if isinstance(one, _Seeds) else [one])]
     done = [one for one in singles if isinstance(one, Evaluation)]
     is_implied = data is None and references is None and photos is None
@@ -161,6 +161,10 @@ def compare(
         for other, own in zip(others, rest, strict=True)
     }
     return Comparison((baseline, *others), differences, resamples, seed)
+
+
+def _has_seeds(system: System) -> bool:
+    return bool(system.seeds if isinstance(system, Evaluation) else not isinstance(system, Run) and seeds_of(system))
 
 
 def _opened(system: System) -> Path | Run | Evaluation | _Seeds:

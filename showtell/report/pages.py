@@ -60,7 +60,9 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(
         LABELS=labels.LABELS, figure=labels.figure, is_gain=labels.is_gain, marked_words=_marked_words
     )
-    environment.filters.update(signed=labels.signed, setting=labels.setting_text, counted=_counted)
+    environment.filters.update(
+        signed=labels.signed, p_text=labels.p_text, setting=labels.setting_text, counted=_counted
+    )
     environment.filters.update(colour=charts.colour, symbol=charts.symbol, data_url=_data_url)
     return environment
 

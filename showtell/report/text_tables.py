@@ -73,9 +73,8 @@ def _paper_table(comparison: Comparison) -> Table:
     columns = [_column(comparison, key) for key in keys]
     headers = [LABELS[key].replace("Recall at ", "R@").replace("'s recall at ", " R@") for key in keys]
     notes = [f"{first.references.label}, {len(first.captions):,} photos. Scores are times 100."]
-    notes += [
-        f"{one.name}: the mean and standard deviation of {len(one.seeds)} seeds." for one in systems if one.deviation
-    ]
+    if seeds := [f"{len(one.seeds)} for {one.name}" for one in systems if one.deviation]:
+        notes.append(f"Means and standard deviations are over seeds: {', '.join(seeds)}.")
     if len(systems) > 1:
         notes.append(f"The best is in bold. A dagger marks a difference from {first.name} with p < 0.05.")
         notes.append(comparison.method)

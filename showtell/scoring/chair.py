@@ -1,9 +1,10 @@
 """CHAIR (Rohrbach et al. 2018): the objects that a caption names, and that its photo does not have."""
 
-import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
+import regex
 
 from showtell.text.plurals import plurals
 
@@ -12,7 +13,7 @@ IDIOMS = {"home plate": "", "train track": "", "toilet seat": "toilet"}
 QUALIFIERS = ("baby", "adult", "passenger")  # a person, except before an animal or a vehicle
 QUALIFIED = (
     *("animal", "bear", "bird", "cat", "cow", "cub", "dog", "elephant", "giraffe", "horse", "sheep", "zebra"),
-    *("jet", "plane", "train", "bus"),
+    *("jet", "plane", "airplane", "train", "bus", "car"),
 )
 
 
@@ -50,7 +51,7 @@ class ObjectFinder:
 
 
 def words_of(text: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"[^\W_]+", text.casefold()))
+    return tuple(regex.findall(r"[\p{L}\p{M}\p{N}]+", unicodedata.normalize("NFKC", text).casefold()))
 
 
 def from_totals(totals: np.ndarray, photos: int) -> np.ndarray:

@@ -42,6 +42,10 @@ def signed(value: float) -> str:
     return f"{round(100 * value, 1) + 0.0:+.1f}"
 
 
+def p_text(p_value: float) -> str:
+    return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
 def setting_text(value: object) -> str:
     if isinstance(value, tuple):
         return ", ".join(value)

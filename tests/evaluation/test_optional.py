@@ -16,7 +16,7 @@ from showtell.scoring import judged
 from showtell.scoring.chair import ObjectFinder
 from showtell.vision.specs import encoder_spec
 
-SYNONYMS = "person, man, baby, passenger\ndog, puppy\nhot dog\ntrain\nchair, seat\ntoilet\nbus\nknife\n"
+SYNONYMS = "person, man, baby, passenger\ndog, puppy\nhot dog\ntrain\nchair, seat, café chair\ntoilet\nbus\nknife\n"
 SAID = ["Two men and a puppy near a man.", "A dog on a bus.", "Grass."]
 HUMAN = ["A baby smiles.", "A street.", "A field."]
 LABELS = [[], ["bus"], ["knife"]]
@@ -50,6 +50,7 @@ def files(empty):
         ("A baby dog and a baby on a passenger train", ["dog", "person", "train"]),
         ("People by the train tracks, with a toilet seat and two buses", ["person", "toilet", "bus"]),
         ("A baby elephant", []),
+        ("A cafe\u0301 chair in a CAFÉ", ["chair"]),
     ],
 )
 def test_objects_are_found_by_their_longest_name(files, text, objects):

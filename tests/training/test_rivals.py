@@ -1,3 +1,6 @@
+from dataclasses import asdict
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -5,7 +8,7 @@ import showtell
 from showtell.model.checkpoints import read_part
 from showtell.model.ranking import Ranker
 from showtell.settings.automatic import RANKING_PHASE, fit_to_data
-from showtell.settings.config import read_preset
+from showtell.settings.config import read_preset, read_settings
 from showtell.settings.schema import Settings
 from showtell.text.vocabulary import END, PAD
 from showtell.training import rivals
@@ -40,6 +43,13 @@ def test_the_ranking_weight_alone_brings_the_phase_and_the_papers_preset_does_no
     assert control.self_critical_epochs and control.self_critical_freeze and not control.ends_ranking
     others = [{}, read_preset("ranking"), {"keep_ranker": True}, {"ranking_weight": 1e-6, "captions": 900}]
     assert [fitted(**asked).self_critical_epochs for asked in others] == [0] * 4
+
+
+def test_the_example_control_differs_from_the_ranked_recipe_in_the_loss_alone():
+    asked = read_settings(Path(__file__).parents[2] / "examples/control.yaml"), {"ranking_weight": 1e-6}
+    control, ranked = (asdict(fit_to_data(Settings(**own), 30_000, 6000, 1000, None)) for own in asked)
+    differing = {key for key in ranked if control[key] != ranked[key]}
+    assert differing == {"ranking_weight", "keep_ranker", "self_critical_ranking"}
 
 
 def test_the_ranking_term_lowers_the_samples_ranking_loss_and_frozen_parts_stay(project):

@@ -44,7 +44,7 @@ def read_labels(path: Path, photos: Sequence[Photo]) -> dict[ImageId, set[str]]:
             if not (isinstance(objects, list) and all(isinstance(name, str) for name in objects)):
                 raise TypeError(objects)
             names = (str(json_id(image[key])) for key in ("file_name", "id") if key in image)
-            if (photo := next((own for own in map(ids.find, names) if own is not None), None)) is not None:
+            if (photo := ids.find_any(names)) is not None:
                 labels[photo] = labels.get(photo, set()) | {" ".join(words_of(name)) for name in objects}
     except (KeyError, TypeError, AttributeError) as error:
         raise ShowtellError(f"{path} does not give each photo's objects. {_LABELS}") from error

@@ -1,7 +1,7 @@
 """Results files: one caption a photo, from any model."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ Result = tuple[list[str], str]  # the names that a photo is given, and its capti
 def read_results(path: Path, references: References, notice: Callable[[str], object] = str) -> dict[ImageId, str]:
     """A results file's captions under the references' ids. A photo's file name serves as its id too."""
     results, ids = _coco_results(path) or _other_results(path, references, notice), PhotoIds(references.photos)
-    photos = [next((photo for photo in map(ids.find, names) if photo is not None), None) for names, _ in results]
+    photos = [ids.find_any(names) for names, _ in results]
     if unknown := [names[0] for photo, (names, _) in zip(photos, results, strict=True) if photo is None]:
         raise ShowtellError(
             f"{path} has {len(unknown):,} ids that are not in {references.label}: {some(unknown)}. The ids there "
@@ -50,6 +50,10 @@ class PhotoIds:
         self._known |= {str(photo.id): photo for photo in photos}
         self._by_key = _unique(photos, key)
         self._folders = {folder for photo in photos for folder in parts(str(photo.id))[-2:-1]}
+
+    def find_any(self, names: Iterable[str]) -> ImageId | None:
+        """By the first of a photo's names that is known."""
+        return next((photo for photo in map(self.find, names) if photo is not None), None)
 
     def find(self, name: str) -> ImageId | None:
         photo = self._known.get(name) or self._known.get("/".join(parts(name))) or self._alike(name)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from showtell.scoring.retrieval import RECALL_AT, fold_count
+from showtell.scoring.retrieval import RECALL_AT, fold_count, own_places
 
 MATCH_SCALE = 2.5  # as in CLIPScore (Hessel et al. 2021)
 TIE = 1e-9
@@ -18,8 +18,7 @@ def statistics(captions: np.ndarray, photos: np.ndarray, digests: Sequence[str])
     captions, photos = (_unit(vectors.astype(float)) for vectors in (captions, photos))
     places = np.empty(len(photos), int)
     for fold in np.array_split(np.argsort(digests, kind="stable"), fold_count(len(photos))):
-        similarity = captions[fold] @ photos[fold].T
-        places[fold] = (similarity >= similarity.diagonal()[:, None] - TIE).sum(1)
+        places[fold] = own_places(captions[fold] @ photos[fold].T, TIE)
     match = MATCH_SCALE * (captions * photos).sum(1).clip(min=0)
     return np.column_stack([places[:, None] <= np.array(RECALL_AT), match])
 

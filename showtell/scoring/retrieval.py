@@ -27,9 +27,13 @@ def ranks(corpus: Corpus) -> np.ndarray:
     captions, photos = _vectors(corpus)
     places = np.empty(corpus.photos, np.int64)
     for fold in folds(corpus):
-        similarity = (captions[fold] @ photos[fold].T).toarray()  # [captions, photos]
-        places[fold] = (similarity >= similarity.diagonal()[:, None] - TIE).sum(axis=1)
+        places[fold] = own_places((captions[fold] @ photos[fold].T).toarray(), TIE)
     return places
+
+
+def own_places(similarity: np.ndarray, tie: float) -> np.ndarray:
+    """From [captions, photos], with each caption's own photo on the diagonal."""
+    return (similarity >= similarity.diagonal()[:, None] - tie).sum(axis=1)
 
 
 def fold_count(photos: int) -> int:

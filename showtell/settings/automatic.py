@@ -84,7 +84,7 @@ def fit_to_data(
 
 
 def _ranking_phase(settings: Settings, size: _Size, forced_epochs: int) -> dict[str, Any]:
-    """Its length keeps the run under twice a plain one's time. An epoch of it costs by its samples."""
+    """Its length keeps the run to about twice a plain one's time. An epoch of it costs by its samples."""
     cheapness = min(1, size.captions / (size.photos * settings.self_critical_samples))
     epochs = round(3 / 8 * forced_epochs * cheapness)
     is_on = epochs if settings.self_critical_epochs is None else settings.self_critical_epochs

@@ -10,7 +10,7 @@ from showtell.runs import TENSORBOARD, Run
 
 def write_events(run: Run, history: Sequence[Mapping[str, float]]) -> None:
     """Adds the last epoch. It replaces what a stopped run had written of that epoch."""
-    if not history or importlib.util.find_spec("tensorboard") is None:
+    if importlib.util.find_spec("tensorboard") is None:
         return
     from torch.utils.tensorboard import SummaryWriter
 

@@ -30,6 +30,7 @@ from showtell.vision.cache import FeatureCache
 from showtell.vision.specs import encoder_spec
 
 PATIENCE, MOST_MINUTES = 5, 90  # epochs without a better CIDEr, and of CPU time
+MOST_EPOCHS = 30  # where its configs end
 
 
 def export(dataset, folder, raw):
@@ -78,7 +79,7 @@ def theirs(arguments, folder):
             ciders.append(cider)
             print(f"Epoch {len(ciders)}: {report['seconds']:.0f} s, greedy CIDEr {cider:.1f}", flush=True)
             waited = len(ciders) - 1 - int(np.argmax(ciders))
-            is_over = waited >= PATIENCE or report["seconds"] > 60 * MOST_MINUTES
+            is_over = waited >= PATIENCE or len(ciders) == MOST_EPOCHS or report["seconds"] > 60 * MOST_MINUTES
             print(json.dumps({"best": not waited, "stop": is_over}), file=process.stdin, flush=True)
 
 

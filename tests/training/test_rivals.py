@@ -1,6 +1,7 @@
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -12,6 +13,7 @@ from showtell.settings.config import read_preset, read_settings
 from showtell.settings.schema import Settings
 from showtell.text.vocabulary import END, PAD
 from showtell.training import rivals
+from showtell.training.reward import CiderReward
 from tests.conftest import TINY
 
 RANKED = TINY | RANKING_PHASE | {"ranking_weight": 1e-6, "self_critical_epochs": 1}
@@ -52,11 +54,12 @@ def test_the_example_control_differs_from_the_ranked_recipe_in_the_loss_alone():
     assert differing == {"ranking_weight", "keep_ranker", "self_critical_ranking"}
 
 
-def test_the_ranking_term_lowers_the_samples_ranking_loss_and_frozen_parts_stay(project):
-    settings = RANKING_PHASE | {"ranking_weight": 1e-6, "epochs": 0, "self_critical_epochs": 3}
-    faint, strong = (showtell.train(init="base", **settings | {"self_critical_ranking": w}) for w in (1e-9, 100))
-    assert strong.history[-1]["sample_ranking_loss"] < 0.95 * faint.history[-1]["sample_ranking_loss"]
-    before, after = (read_part(run.best_weights, "decoder") for run in (showtell.runs.open_run("base"), strong))
+def test_the_ranking_term_lowers_the_samples_ranking_loss_and_frozen_parts_stay(project, monkeypatch):
+    monkeypatch.setattr(CiderReward, "__call__", lambda _, samples, photos: np.zeros(samples.shape[:2]))
+    careless = {"self_critical_temperature": 1.5, "self_critical_rate": 0.01}  # so that there is much to gain
+    run = showtell.train(init="base", ranking_weight=1e-6, epochs=0, self_critical_epochs=3, **RANKING_PHASE | careless)
+    assert run.history[-1]["sample_ranking_loss"] < 0.75 * run.history[0]["sample_ranking_loss"]
+    before, after = (read_part(one.best_weights, "decoder") for one in (showtell.runs.open_run("base"), run))
     fixed = {name.partition(".")[0] for name in before if torch.equal(before[name], after[name])}
     assert fixed == {"projection", "embedding", "frozen_words"}
 

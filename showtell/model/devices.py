@@ -8,6 +8,8 @@ import torch
 from showtell.base.errors import ShowtellError, UsageError
 from showtell.base.progress import SILENT, Progress
 
+AVX2_FLOATS = 8
+
 
 def pick_device(name: str = "auto", progress: Progress = SILENT) -> torch.device:
     """`auto` takes CUDA, then MPS, then the CPU, and passes over one that torch cannot use."""
@@ -53,10 +55,15 @@ def has_onednn(device: torch.device) -> bool:
 
 
 @cache
-def prefers_onednn(device: torch.device) -> bool:
-    """For float32 products. torch's default is Intel's MKL, which is the faster on Intel's processors alone."""
+def prefers_onednn(device: torch.device, width: int) -> bool:
+    """For a float32 product whose rows have `width` values.
+
+    torch's default is Intel's MKL. On AMD's processors it leaves AVX-512 unused, and is slow to write rows that do
+    not fill whole AVX2 registers. Otherwise it is the faster.
+    """
     name = torch.cpu.get_capabilities().get("cpu_name", "") if hasattr(torch.cpu, "get_capabilities") else ""
-    return has_onednn(device) and "Intel" not in name
+    is_slow = torch.backends.cpu.get_cpu_capability() == "AVX512" or width % AVX2_FLOATS != 0
+    return has_onednn(device) and "Intel" not in name and is_slow
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -16,7 +16,7 @@ class Linear(nn.Linear):
 def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """What `nn.functional.linear` gives."""
     suits = values.dtype == weight.dtype == torch.float32 and values.numel() and not torch.is_autocast_enabled("cpu")
-    if suits and prefers_onednn(values.device):
+    if suits and prefers_onednn(values.device, len(weight)):
         return _Linear.apply(values, weight, bias)
     return nn.functional.linear(values, weight, bias)
 
@@ -31,11 +31,12 @@ class _Linear(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (values, weight), needs = context.saved_tensors, context.needs_input_grad
         rows, inputs = gradient.flatten(0, -2), values.flatten(0, -2)
-        return (
-            _product(gradient, weight.T) if needs[0] else None,
-            _weight_gradient(rows, inputs) if needs[1] else None,
-            rows.sum(0) if needs[2] else None,
-        )
+        if prefers_onednn(weight.device, weight.shape[1]):
+            by_values = _product(gradient, weight.T) if needs[0] else None
+            by_weight = _weight_gradient(rows, inputs) if needs[1] else None
+        else:
+            by_values, by_weight = gradient @ weight if needs[0] else None, rows.T @ inputs if needs[1] else None
+        return by_values, by_weight, rows.sum(0) if needs[2] else None
 
 
 def _weight_gradient(rows: Tensor, inputs: Tensor) -> Tensor:

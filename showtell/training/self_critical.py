@@ -2,7 +2,7 @@
 
 A sample is measured against the photo's other samples (Luo 2020), so no greedy caption has to be decoded.
 
-Shapes: N photos, S samples, T steps, V words.
+Shapes: N samples, T steps.
 """
 
 import numpy as np
@@ -10,13 +10,15 @@ import torch
 from torch import Tensor
 
 from showtell.captioner import Captioner
-from showtell.model.decoder import Decoder
+from showtell.model.decoder import Decoder, S
 from showtell.model.devices import cpu_bfloat16
 from showtell.model.features import Features
 from showtell.search.sampling import sample, sampling_surprise
 from showtell.text.vocabulary import PAD, START
 from showtell.training.reward import CiderReward
 from showtell.training.rivals import Rivals
+
+GROUP_SIZE = 50  # the fewest samples that are read together; smaller products run well below the processor's peak
 
 
 class SelfCritical:
@@ -36,7 +38,8 @@ class SelfCritical:
         count, temperature = self.settings.self_critical_samples, self.settings.self_critical_temperature or 1
         self.decoder.train_for_sampling()
         rows = torch.arange(len(photos), device=self.decoder.device).repeat_interleave(count)
-        state = self.decoder.start(features).select(rows, torch.zeros_like(rows[:, None]))
+        start = self.decoder.start(features)
+        state = start.select(rows, torch.zeros_like(rows[:, None]))
         samples = sample(self.decoder, state, torch.full_like(rows, START), self.settings.max_length, temperature)
         cider = torch.from_numpy(self.cider(samples.view(len(photos), count, -1).cpu().numpy(), photos)).float()
         reward = cider.to(samples.device) + self._ranker_reward(samples, features).view_as(cider)
@@ -47,10 +50,8 @@ class SelfCritical:
             figures["sample_ranking_loss"] = hinge.mean()
         advantage = (reward - reward.mean(1, keepdim=True)) * count / (count - 1)
         with cpu_bfloat16(self.decoder.device, self.settings.bfloat16):
-            logits = self.decoder(state, samples)
-        surprise = sampling_surprise(logits, samples[samples != PAD], temperature)
-        weights = advantage.flatten()[(samples != PAD).nonzero()[:, 0]]
-        return (weights * surprise).sum() / (len(samples) * self.mean_length), figures
+            surprise = caption_surprises(self.decoder, start, rows, samples, temperature)
+        return (advantage.flatten() * surprise).sum() / (len(samples) * self.mean_length), figures
 
     @torch.no_grad()
     def _ranker_reward(self, samples: Tensor, features: Features) -> Tensor:
@@ -58,3 +59,17 @@ class SelfCritical:
             return features.pooled.new_zeros(len(samples))
         own = features.pooled.repeat_interleave(self.settings.self_critical_samples, 0)
         return self.settings.ranker_reward * self.reranker.agreement(samples, own)
+
+
+def caption_surprises(decoder: Decoder[S], start: S, photos: Tensor, samples: Tensor, temperature: float) -> Tensor:
+    """Minus the log-probability (N,) of each sample (N, T), given its photo's row (N,) in `start`.
+
+    The samples are read in groups by length, or half of the work would be padding.
+    """
+    lengths, totals = (samples != PAD).sum(1), torch.zeros(len(samples), device=samples.device)
+    for group in lengths.argsort(stable=True).tensor_split(max(1, len(samples) // GROUP_SIZE)):
+        words = samples[group, : int(lengths[group[-1]])]
+        logits = decoder(start.select(photos[group], torch.zeros_like(group[:, None])), words)
+        surprise = sampling_surprise(logits, words[words != PAD], temperature)
+        totals = totals.index_add(0, group.repeat_interleave(lengths[group]), surprise)
+    return totals

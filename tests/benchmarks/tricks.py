@@ -1,6 +1,8 @@
 """What each hand-tuned trick saves, as a share of the CPU time of a search or of a ranked training step in float32.
 
 python -m tests.benchmarks.tricks RUN [--data flickr8k]
+
+RUN is a run of that data set with the default decoder.
 """
 
 import argparse
@@ -37,7 +39,9 @@ def plain_loss(logits, words, smoothing, captions):
 PLAIN = {
     "dropout": ("showtell.model.dropout.Dropout.forward", torch.nn.Dropout.forward),
     "the loss in place": ("showtell.model.losses.SmoothedLossInPlace.apply", plain_loss),
-    "oneDNN's products": ("showtell.model.products.prefers_onednn", lambda device: False),
+    "oneDNN's products": ("showtell.model.products.prefers_onednn", lambda device, width: False),
+    "torch's products where they are faster": ("showtell.model.products.prefers_onednn", lambda device, width: True),
+    "samples read by length": ("showtell.training.self_critical.GROUP_SIZE", 10**9),
     "blockwise top-k": ("showtell.search.beam._extend", plain_extend),
 }
 
@@ -62,7 +66,9 @@ def main():
     arguments = parser.parse_args()
     captioner, dataset = Captioner.load(arguments.run, "cpu"), open_dataset(arguments.data)
     features = FeatureCache(dataset, captioner.spec).features(dataset.split("val")[:256], torch.device("cpu"), SILENT)
-    products = ["oneDNN's products"] * prefers_onednn(torch.device("cpu"))
+    cpu = torch.device("cpu")
+    products = ["oneDNN's products"] * prefers_onednn(cpu, len(captioner.vocabulary))
+    products += ["torch's products where they are faster"] * (not prefers_onednn(cpu, captioner.settings.hidden_size))
     compare("Search", lambda _: captioner.caption_features(features), 5, "blockwise top-k", *products)
     with tempfile.TemporaryDirectory() as folder:
         trainer = ready_trainer(arguments.data, folder, bfloat16=False, ranking_weight=1e-6)
@@ -72,6 +78,14 @@ def main():
         trainer.step(trainer.forced, batches[number], trainer.forced.steps // 2)
 
     compare("Training", step, len(batches), "dropout", "the loss in place", *products)
+    photos = trainer.self_critical.batches(np.random.default_rng(0), 1)
+
+    def critical_step(number):
+        trainer.decoder.load_state_dict(captioner.decoder.state_dict())  # its samples have real captions' lengths
+        torch.manual_seed(number)
+        trainer.step(trainer.self_critical, photos[number], number)
+
+    compare("Self-critical training", critical_step, 10, "samples read by length")
 
 
 if __name__ == "__main__":

@@ -5,12 +5,14 @@ import torch
 import showtell
 from showtell.model.features import Features
 from showtell.model.lstm import LSTMDecoder
+from showtell.model.transformer import TransformerDecoder
 from showtell.runs import open_run
-from showtell.search.sampling import sample, sampling_surprise
+from showtell.search.sampling import sample
 from showtell.settings.schema import Settings
 from showtell.text.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 from showtell.training.averaging import WeightAverage
 from showtell.training.reward import CiderReward
+from showtell.training.self_critical import GROUP_SIZE, caption_surprises
 
 WORDS = ["a", "dog", "cat", "runs", "with", "ball", "red"]
 
@@ -60,11 +62,25 @@ def test_captions_are_sampled_as_often_as_the_gradient_takes_them_to_be(temperat
     captions, counts = sample(decoder, copies(20_000), torch.full((20_000,), START), 3, temperature).unique(
         dim=0, return_counts=True
     )
-    real = captions != PAD
-    surprise = sampling_surprise(decoder(copies(len(captions)), captions), captions[real], temperature)
-    expected = torch.zeros(captions.shape).masked_scatter(real, -surprise).sum(1).exp()
+    expected = (-caption_surprises(decoder, state, torch.zeros_like(counts), captions, temperature)).exp()
     assert expected.max() > 0.1
     torch.testing.assert_close(counts / 20_000, expected, atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize("kind", [LSTMDecoder, TransformerDecoder])
+def test_reading_samples_by_length_changes_no_value_or_gradient(kind):
+    torch.manual_seed(0)
+    settings = Settings(embedding_size=8, hidden_size=8, heads=2, grid=1, image_input=("every_step", "output"))
+    decoder, photos = kind(settings, 7, 4, 4).eval(), torch.arange(3).repeat_interleave(GROUP_SIZE)
+    decoder.bias.data[[PAD, START]] = -1e4  # so that the plain likelihood leaves them out too
+    start = decoder.start(Features(torch.randn(3, 4), torch.randn(3, 1, 4)))
+    state = start.select(photos, torch.zeros_like(photos[:, None]))
+    samples, weights = sample(decoder, state, torch.full_like(photos, START), 9), torch.randn(len(photos))
+    assert len((samples != PAD).sum(1).unique()) > 3
+    both = caption_surprises(decoder, start, photos, samples, 1), -decoder.log_likelihood(state, samples)
+    torch.testing.assert_close(*both)
+    gradients = (torch.autograd.grad(one @ weights, list(decoder.parameters()), retain_graph=True) for one in both)
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
 
 
 def test_self_critical_epochs_raise_the_reward_and_can_be_added_later(project):

@@ -108,7 +108,7 @@ def _scored(
 def _run_notices(run: Run, references: References) -> list[str]:
     notices, trained_on = [], run.trained_on
     for name in (one.name for one in members_of(run) if not one.finished):
-        notices.append(f"{name} has not finished training. These are the scores of its best epoch so far.")
+        notices.append(f"{name} has not finished training. These are the scores of the epoch that it has kept so far.")
     names = [Path(folder).name for folder, _ in run.sources]
     if references.has_captions and not run.is_builtin and references.name not in names:
         notices.append(f"{run.name} was trained on {', '.join(names)}, and is scored on {references.name}.")

@@ -79,7 +79,7 @@ def save_curves(path: Path, history: History, best_epoch: int) -> None:
     with panel_grid(max(len(panels), 1), COLUMNS) as (figure, frames), replacing(path) as temporary:
         for axes, panel in zip(frames, panels, strict=False):
             draw_panel(axes, panel)
-        frames[0].set_xlabel(f"Epoch (the ring marks the best, {best_epoch})")
+        frames[0].set_xlabel(f"Epoch (the ring marks the one kept, {best_epoch})")
         figure.savefig(temporary, format="png", dpi=130)
 
 

@@ -118,7 +118,9 @@ def _check_together(settings: Settings, parent: Run | None) -> None:
         )
     for name in ("ranker_reward", "self_critical_ranking"):
         if getattr(settings, name) and not settings.has_human_ranker:
-            raise UsageError(f"{name} needs a ranker that learns from human captions. Add --ranking-weight 1e-6.")
+            raise UsageError(
+                f"{name} needs a ranker that learns from human captions. Add --ranking-weight 1e-6, or --set {name}=0."
+            )
     if settings.fits_ranker and not settings.suits_least_squares:
         raise UsageError(
             "Least squares fits only the default form of ranker, on a frozen encoder. Set ranker_optimizer=adam."

@@ -188,7 +188,7 @@ def test_a_comparison_shows_differences_settings_words_and_look_alikes(dataset, 
     assert "No score differs significantly." in same
     assert all(float(dot.get("cx")[:-1]) > 50 for dot in page.all("tr[@class='better']//circle"))
     assert page.rows("settings") == [["ranking_weight", "0.0", "0.01"]]
-    assert page.texts("li", "training") == ["●vago best epoch 1 of 1", "■exacto best epoch 1 of 1"]
+    assert page.texts("li", "training") == ["●vago epoch 1 of 1", "■exacto epoch 1 of 1"]
     assert [part.get("id") or part.get("class") for part in page.all("main/*")[1:5]] == [
         *("verdict s1", "verdict s2", "captions", "scores")
     ]

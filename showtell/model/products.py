@@ -1,4 +1,4 @@
-"""Linear layers. On AMD's processors, torch's default float32 kernel takes up to twice oneDNN's time for them."""
+"""Linear layers. On AMD's processors, torch's default float32 kernel can take twice oneDNN's time for them."""
 
 from typing import Any
 

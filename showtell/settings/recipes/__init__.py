@@ -60,7 +60,7 @@ def pick_recipe(given: Mapping[str, Any], data: DataSize, parent: Settings | Non
     if not parent:
         ranked = own.ranking_weight and own.fits_ranker and own.suits_least_squares
         if ranked and not (data.small or data.sentences):
-            name, reason = "ranked", f"there is a ranking weight, and {count} are enough for a self-critical phase"
+            name, reason = "ranked", f"it starts from scratch with a ranking weight, on {count}"
         else:
             name, reason = "standard", f"it starts from scratch, on {count}"
     elif own.finetune_stages:

@@ -55,6 +55,8 @@ class Comparison:
             if one.run
         }
         table = {key: {name: own[key] for name, own in runs.items()} for key in next(iter(runs.values()), {})}
+        if not any(table.get("self_critical_epochs", {}).values()):  # then that phase's settings had no effect
+            table = {key: values for key, values in table.items() if not key.startswith("self_critical_")}
         return {key: values for key, values in table.items() if len(set(values.values())) > 1}
 
     @property

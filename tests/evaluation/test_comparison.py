@@ -66,6 +66,14 @@ def test_every_format_shows_where_the_searches_differ(project, cli):
     assert not showtell.compare("base", "ranked", rerank_weight=0).searches
 
 
+@pytest.mark.parametrize(("epochs", "shown"), [(0, set()), (1, {"self_critical_epochs", "self_critical_rate"})])
+def test_a_phase_that_no_run_had_is_no_difference(project, epochs, shown):
+    plain = showtell.evaluate("base")
+    other = replace(plain, name="other", run=replace(plain.run))
+    vars(other.run)["settings"] = replace(plain.run.settings, self_critical_epochs=epochs, self_critical_rate=0.1)
+    assert showtell.compare(plain, other, resamples=100).settings.keys() == shown
+
+
 def test_training_in_int8_is_a_setting_that_differs(project):
     plain = showtell.evaluate("base")
     rough = replace(plain, name="rough", run=replace(plain.run))

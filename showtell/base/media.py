@@ -64,8 +64,13 @@ def is_media(path: Path) -> bool:
 
 def is_twin(raw: str, other: str) -> bool:
     """Whether two files of one folder are a RAW and the JPEG or HEIF of the same shot."""
-    stem, _, ending = folded(other).rpartition(".")
-    return is_raw(raw) and folded(raw).rpartition(".")[0] == stem and re.fullmatch(_BESIDE_RAW, ending) is not None
+    return is_raw(raw) and folded(raw).rpartition(".")[0] == _twin_stem(other)
+
+
+def _twin_stem(name: str) -> str | None:
+    """The folded stem that this file's RAW would have. None unless it is a JPEG or HEIF."""
+    stem, _, ending = folded(name).rpartition(".")
+    return stem if re.fullmatch(_BESIDE_RAW, ending) else None
 
 
 def _is_unread(kind: str) -> bool:
@@ -93,7 +98,7 @@ def _without_twins(files: Iterable[Path]) -> list[Path]:
     files = list(files)
     if not any(is_raw(file.name) for file in files):
         return files
-    shots = {(file.parent, folded(file.stem)) for file in files if re.fullmatch(_BESIDE_RAW, file.suffix[1:].lower())}
+    shots = {(file.parent, _twin_stem(file.name)) for file in files}
     return [file for file in files if not (is_raw(file.name) and (file.parent, folded(file.stem)) in shots)]
 
 
